@@ -1,0 +1,69 @@
+// Package schemas is what Belfry's two halves agree on: the messages that cross
+// RabbitMQ, the names they travel under, and JSON Schemas for other languages.
+package schemas
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Version is the value of every message's schema field. Readers ignore fields
+// they do not know, so adding a field does not raise it.
+const Version = 1
+
+// Limits on what a message may carry, in bytes.
+const (
+	MaxPayload = 256 << 10
+	MaxOutput  = 64 << 10
+	MaxError   = 4 << 10
+)
+
+// Task asks a worker to carry out a run.
+type Task struct {
+	Schema int `json:"schema"`
+	Copy
+	Job     string `json:"job"`
+	Trigger string `json:"trigger,omitempty"`
+	Owner   string `json:"owner,omitempty"`
+
+	ScheduledAt time.Time `json:"scheduled_at"`
+	// PreviousAt is the trigger's last slot that produced a run.
+	PreviousAt time.Time `json:"previous_at,omitzero"`
+	// ExpiresAt is when a first attempt is no longer worth starting.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// NotBefore is set by a worker whose delay is longer than MaxDelay.
+	NotBefore time.Time `json:"not_before,omitzero"`
+	// HoldMS is how early the task was sent. The worker holds it until
+	// ScheduledAt by its own clock, and never for longer than this.
+	HoldMS int64 `json:"hold_ms,omitempty"`
+
+	// Attempt counts from 1.
+	Attempt int `json:"attempt"`
+	// Crashes counts the workers that vanished while they held the task.
+	Crashes int   `json:"crashes,omitempty"`
+	Retry   Retry `json:"retry"`
+	// TimeoutMS bounds each attempt. Zero means no bound.
+	TimeoutMS int64 `json:"timeout_ms,omitempty"`
+	// NoResults says that nobody waits for reports about this task.
+	NoResults bool `json:"no_results,omitempty"`
+
+	Payload json.RawMessage `json:"payload,omitempty"`
+}
+
+// Copy identifies one published copy of a run's task. Copies are ordered by
+// epoch and then hop, and the latest is the only one that counts.
+type Copy struct {
+	RunID string `json:"run_id"`
+	// Epoch is raised by a node each time it dispatches the run again.
+	Epoch int `json:"epoch,omitempty"`
+	// Hop is raised by a worker each time it republishes the task.
+	Hop int `json:"hop,omitempty"`
+}
+
+// Retry is a job's retry policy. The backoff doubles after each attempt.
+type Retry struct {
+	// Attempts is the number of attempts in all.
+	Attempts     int   `json:"attempts"`
+	BackoffMS    int64 `json:"backoff_ms"`
+	MaxBackoffMS int64 `json:"max_backoff_ms"`
+}
