@@ -1,0 +1,39 @@
+# Only Go and make are needed: the targets install MySQL and RabbitMQ if they are missing.
+
+FLAVOR ?= $(BELFRY_TEST_FLAVOR)
+PKGS   ?= ./...
+
+TEST_FLAGS   = -count=1 $(if $(filter-out 0,$(RACE)),-race) $(ARGS)
+WITH_SERVERS = BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/testenv/withservers
+GOLANGCI     = $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+
+.PHONY: help dev build test test-faults bench lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo
+	@echo '  FLAVOR=debian  Test or benchmark MariaDB and RabbitMQ 3.10; conda is MySQL 9 and RabbitMQ 4.2'
+	@echo '  RACE=1         Test with the race detector'
+	@echo '  PKGS=./dir/... Have "make test" run only these packages'
+	@echo '  ARGS=...       Pass more flags to go test or the benchmark'
+
+dev: build ## Run Belfry on local servers, with demo jobs
+	bin/belfry dev --demo
+
+build: ## Build bin/belfry
+	go build -o bin/belfry ./trigger-service/cmd/belfry
+
+test: ## Run the tests on real servers
+	$(WITH_SERVERS) go test $(TEST_FLAGS) $(PKGS)
+
+test-faults: ## Run the tests that kill processes, cut links and break clusters
+	BELFRY_TEST_FLAVOR=$(FLAVOR) go test -tags faults -count=1 -run Cluster ./internal/launcher
+	$(WITH_SERVERS) go test -tags faults -timeout 1h $(TEST_FLAGS) ./internal/faults/...
+
+bench: ## Measure throughput and delay
+	BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/bench $(ARGS)
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	go vet -tags faults ./...
+	$(GOLANGCI) run
