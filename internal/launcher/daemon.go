@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,7 +35,7 @@ type daemon struct {
 func (d *daemon) start(ctx context.Context, cmd *exec.Cmd, ready func(context.Context) error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.process != nil {
+	if d.process != nil && !d.process.ended() {
 		return fmt.Errorf("%s is already running", d.title)
 	}
 	p, err := spawn(cmd, d.LogPath)
@@ -42,7 +44,7 @@ func (d *daemon) start(ctx context.Context, cmd *exec.Cmd, ready func(context.Co
 	}
 	if err := awaitReady(ctx, p, ready); err != nil {
 		p.kill()
-		return d.startError(ctx, err)
+		return d.failure(ctx, "start", p, err)
 	}
 	d.process = p
 	return nil
@@ -69,32 +71,44 @@ func awaitReady(ctx context.Context, p *process, ready func(context.Context) err
 	}
 }
 
-// prepare runs a step that the server needs before it can start.
-func (d *daemon) prepare(ctx context.Context, cmd *exec.Cmd) error {
+// run runs one of the server's tools to its end.
+func (d *daemon) run(ctx context.Context, action string, cmd *exec.Cmd) error {
 	p, err := spawn(cmd, d.LogPath)
 	if err != nil {
-		return fmt.Errorf("prepare %s: %w", d.title, err)
+		return fmt.Errorf("%s %s: %w", action, d.title, err)
 	}
 	defer context.AfterFunc(ctx, p.kill)()
 	<-p.done
 	if p.err != nil {
-		return d.startError(ctx, p.err)
+		return d.failure(ctx, action, p, p.err)
 	}
 	return nil
 }
 
-func (d *daemon) startError(ctx context.Context, cause error) error {
+// failure explains, with the end of its output, why p failed.
+func (d *daemon) failure(ctx context.Context, action string, p *process, cause error) error {
 	if ctx.Err() != nil {
-		return fmt.Errorf("start %s: %w", d.title, ctx.Err())
+		return fmt.Errorf("%s %s: %w", action, d.title, ctx.Err())
 	}
 	log, err := os.ReadFile(d.LogPath)
 	if err != nil {
-		return fmt.Errorf("%s did not start: %w; its log cannot be read: %w", d.title, cause, err)
+		return fmt.Errorf("%s %s: %w; %w", action, d.title, cause, err)
 	}
-	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
-	tail := strings.Join(lines[max(0, len(lines)-logTailLines):], "\n  ")
-	return fmt.Errorf("%s did not start: %w; its log, %s, ends with:\n  %s", d.title, cause, d.LogPath, tail)
+	output := string(log[min(p.logStart, int64(len(log))):])
+	return fmt.Errorf("%s %s: %w; from its log, %s:\n  %s", action, d.title, cause, d.LogPath, tail(output))
 }
+
+// tail returns the last lines that say something. RabbitMQ follows its reason
+// for failing with pages of Erlang's crash reports, which are left out.
+func tail(output string) string {
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	if i := slices.IndexFunc(lines, erlangReport.MatchString); i > 0 {
+		lines = lines[:i]
+	}
+	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n  ")
+}
+
+var erlangReport = regexp.MustCompile(`> +(supervisor: |crasher:)`)
 
 // Stop shuts the server down cleanly, and kills it if that takes over a minute.
 // Start brings it back with the same ports and data.

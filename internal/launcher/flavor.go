@@ -52,7 +52,7 @@ func (f Flavor) programs(cache string) programs {
 			rabbitMQScripts: prefix + "/lib/rabbitmq/sbin",
 			erlangBin:       prefix + "/bin",
 			installer:       "micromamba",
-			install: []string{"micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+			install: []string{"micromamba", "create", "--yes", "--quiet", "--root-prefix", filepath.Join(cache, "mamba"), "--prefix", prefix,
 				"--override-channels", "--channel", "conda-forge", "mysql-server=9", "rabbitmq-server=4.2"},
 		}
 	case Debian:
@@ -113,20 +113,22 @@ func findOrInstall(ctx context.Context, wanted Flavor, log io.Writer) (Flavor, p
 		return "", programs{}, err
 	}
 	cache = filepath.Join(cache, "belfry")
-	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return "", programs{}, err
-	}
-	// Test processes start side by side. One installs while the others wait.
+	// Test processes start side by side, so one installs while the others wait.
+	// A user who cannot write to the cache can still use what is installed.
 	lock := flock.New(filepath.Join(cache, "install.lock"))
-	if _, err := lock.TryLockContext(ctx, probeEvery); err != nil {
-		return "", programs{}, err
-	}
 	defer lock.Close()
+	lockErr := os.MkdirAll(cache, 0o700)
+	if lockErr == nil {
+		_, lockErr = lock.TryLockContext(ctx, probeEvery)
+	}
 
 	for _, flavor := range candidates {
 		if p := flavor.programs(cache); p.installed() {
 			return flavor, p, nil
 		}
+	}
+	if lockErr != nil {
+		return "", programs{}, fmt.Errorf("install the servers: %w", lockErr)
 	}
 	var installers []string
 	for _, flavor := range candidates {

@@ -22,6 +22,8 @@ type Options struct {
 	Flavor Flavor
 	// Log receives progress for people to read. Nil discards it.
 	Log io.Writer
+	// TLS makes both servers take TLS connections as well as plain ones.
+	TLS bool
 	// RabbitMQConfig is extra lines for rabbitmq.conf.
 	RabbitMQConfig []string
 }
@@ -31,6 +33,8 @@ type Servers struct {
 	Flavor   Flavor
 	MySQL    *MySQL
 	RabbitMQ *RabbitMQ
+	// CAFile is the certificate that signed the servers' own, if Options.TLS is set.
+	CAFile string
 
 	folder *folder
 }
@@ -45,7 +49,10 @@ func Start(ctx context.Context, opts Options) (*Servers, error) {
 	s := &Servers{Flavor: f.Flavor, folder: f}
 	s.MySQL = newMySQL(f, mysqlName)
 	s.RabbitMQ = newRabbitMQ(f, rabbitMQName, opts.RabbitMQConfig)
-	if err := f.save(); err != nil {
+	if opts.TLS {
+		err = s.enableTLS()
+	}
+	if err := errors.Join(err, f.save()); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 
@@ -59,7 +66,7 @@ func Start(ctx context.Context, opts Options) (*Servers, error) {
 		return s.RabbitMQ.Start(ctx)
 	})
 	if err := group.Wait(); err != nil {
-		return nil, errors.Join(err, s.Stop())
+		return nil, errors.Join(err, s.Kill())
 	}
 	return s, nil
 }
@@ -74,7 +81,7 @@ func (s *Servers) Stop() error {
 	return errors.Join(mysqlErr, rabbitErr, s.folder.close())
 }
 
-// Kill is Stop without the clean shutdown, for data that is about to be thrown away.
+// Kill is Stop without the wait for a clean shutdown.
 func (s *Servers) Kill() error {
 	s.MySQL.Kill()
 	s.RabbitMQ.Kill()

@@ -3,6 +3,7 @@ package launcher
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -56,13 +57,16 @@ type MySQL struct {
 	MySQLAddress
 	daemon
 
-	folder *folder
-	dir    string
-	port   int
+	folder         *folder
+	dir            string
+	port           int
+	user           string // whom it runs as when root starts it
+	extraArgs      []string
+	firstStartArgs []string
 }
 
 func newMySQL(f *folder, name string) *MySQL {
-	m := &MySQL{folder: f, dir: filepath.Join(f.dir, name), port: f.reservePort(name)}
+	m := &MySQL{folder: f, dir: filepath.Join(f.dir, name), port: f.reservePort(name), user: "root"}
 	m.MySQLAddress = f.mysqlAddress(name)
 	m.title, m.LogPath = "MySQL", filepath.Join(f.dir, name+".log")
 	if f.programs.isMariaDB() {
@@ -76,8 +80,10 @@ func (m *MySQL) Start(ctx context.Context) error {
 	if err := m.initialize(ctx); err != nil {
 		return err
 	}
-	return m.start(ctx, m.command(m.folder.programs.mysqld, m.serverArgs()...), func(ctx context.Context) error {
-		return m.exec(ctx, "DO 1")
+	cmd := m.command(m.folder.programs.mysqld, append(m.serverArgs(), m.firstStartArgs...)...)
+	m.firstStartArgs = nil
+	return m.start(ctx, cmd, func(ctx context.Context) error {
+		return m.exec(ctx, "SELECT COUNT(*) FROM mysql.db")
 	})
 }
 
@@ -93,8 +99,9 @@ func (m *MySQL) serverArgs() []string {
 		"--character-set-server=utf8mb4",
 		"--innodb-buffer-pool-size=512M",
 	}
+	args = append(args, m.extraArgs...)
 	if os.Geteuid() == 0 {
-		args = append(args, "--user=root")
+		args = append(args, "--user="+m.user)
 	}
 	if m.folder.programs.isMariaDB() {
 		return append(args, "--innodb-log-file-size=256M")
@@ -133,8 +140,7 @@ func (m *MySQL) initialize(ctx context.Context) error {
 	if err := writePrivate(script, fmt.Sprintf(accountsSQL, dropRoot, m.folder.MySQLAdminPassword, m.folder.MySQLPassword)); err != nil {
 		return err
 	}
-	defer os.Remove(script)
-	if err := m.prepare(ctx, cmd); err != nil {
+	if err := errors.Join(m.run(ctx, "initialize", cmd), os.Remove(script)); err != nil {
 		return err
 	}
 	return os.Rename(draft, data)

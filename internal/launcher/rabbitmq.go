@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,8 @@ func (s state) rabbitMQAddress(name string) RabbitMQAddress {
 // RabbitMQ is one broker node.
 type RabbitMQ struct {
 	RabbitMQAddress
+	// TLSURL is URL's amqps:// twin, if Options.TLS is set.
+	TLSURL string
 	daemon
 
 	folder           *folder
@@ -82,7 +85,7 @@ func (r *RabbitMQ) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.start(ctx, r.command(ctx, "rabbitmq-server", "-noinput"), func(ctx context.Context) error {
+	return r.start(ctx, r.command("rabbitmq-server", "-noinput"), func(ctx context.Context) error {
 		// The AMQP listener is the last thing that a node starts.
 		if err := accepts(ctx, r.port); err != nil {
 			return err
@@ -91,9 +94,20 @@ func (r *RabbitMQ) Start(ctx context.Context) error {
 	})
 }
 
+// SetMemoryAlarm raises or clears the alarm that blocks publishers, by moving
+// the node's memory limit to zero or back. A restart clears it too.
+func (r *RabbitMQ) SetMemoryAlarm(ctx context.Context, on bool) error {
+	limit := "element(2, application:get_env(rabbit, vm_memory_high_watermark))"
+	if on {
+		limit = "0"
+	}
+	return r.run(ctx, "set the memory limit of",
+		r.command("rabbitmqctl", "eval", "ok = vm_memory_monitor:set_vm_memory_high_watermark("+limit+")."))
+}
+
 // command runs one of RabbitMQ's scripts with every file it reads inside the node's folder.
-func (r *RabbitMQ) command(ctx context.Context, script string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(r.folder.programs.rabbitMQScripts, script), args...)
+func (r *RabbitMQ) command(script string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(r.folder.programs.rabbitMQScripts, script), args...)
 	cmd.Dir = r.dir
 	cmd.Env = append(r.folder.erlangEnv(),
 		"HOME="+r.dir,
@@ -104,13 +118,22 @@ func (r *RabbitMQ) command(ctx context.Context, script string, args ...string) *
 		"RABBITMQ_CONFIG_FILES="+filepath.Join(r.dir, "conf.d"),
 		"RABBITMQ_ADVANCED_CONFIG_FILE="+filepath.Join(r.dir, "advanced.config"),
 		"RABBITMQ_ENABLED_PLUGINS_FILE="+filepath.Join(r.dir, "enabled_plugins"),
-		"RABBITMQ_MNESIA_BASE="+filepath.Join(r.dir, "data"),
+		"RABBITMQ_MNESIA_BASE="+r.dataDir(),
 		"RABBITMQ_LOG_BASE="+r.dir,
 		"RABBITMQ_SCHEDULER_BIND_TYPE=u", // The cores are shared, so no pinning and no spinning.
 		"RABBITMQ_SCHEDULER_BUSY_WAIT_THRESHOLD=none",
 		"RABBITMQ_ALLOW_INPUT=1", // The script then becomes the server, so signals reach it.
 	)
 	return cmd
+}
+
+// dataDir avoids the folder's own name where it can: RabbitMQ 3.10 passes this
+// path to a shell unquoted, and never starts if it holds an apostrophe.
+func (r *RabbitMQ) dataDir() string {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/cwd/data"
+	}
+	return filepath.Join(r.dir, "data")
 }
 
 // erlangEnv holds every Erlang program, RabbitMQ's own helpers included, to
@@ -131,7 +154,7 @@ func (f *folder) erlangEnv() []string {
 func (f *folder) startPortMapper(ctx context.Context) error {
 	f.portMapper.title, f.portMapper.LogPath = "Erlang's port mapper", filepath.Join(f.dir, portMapperName+".log")
 	cmd := exec.Command(filepath.Join(f.programs.erlangBin, "epmd"))
-	cmd.Env = f.erlangEnv()
+	cmd.Dir, cmd.Env = f.dir, f.erlangEnv()
 	return f.portMapper.start(ctx, cmd, func(ctx context.Context) error {
 		return accepts(ctx, f.Ports[portMapperName])
 	})

@@ -88,7 +88,7 @@ func Flavor() launcher.Flavor {
 // it. That takes several seconds, so prefer New.
 func Private(t testing.TB, adjust ...func(*launcher.Options)) *launcher.Servers {
 	t.Helper()
-	opts := launcher.Options{Dir: t.TempDir(), Flavor: Flavor(), Log: t.Output()}
+	opts := options(t)
 	for _, f := range adjust {
 		f(&opts)
 	}
@@ -96,4 +96,33 @@ func Private(t testing.TB, adjust ...func(*launcher.Options)) *launcher.Servers 
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, servers.Kill()) })
 	return servers
+}
+
+// RabbitMQCluster starts three RabbitMQ nodes for one test alone.
+func RabbitMQCluster(t testing.TB) []*launcher.RabbitMQ {
+	t.Helper()
+	cluster, err := launcher.StartRabbitMQCluster(t.Context(), options(t))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, cluster.Kill()) })
+	return cluster.Members
+}
+
+// Galera starts three MariaDB nodes for one test alone. They are Debian's,
+// whichever flavor the other tests use.
+func Galera(t testing.TB) []*launcher.MySQL {
+	t.Helper()
+	opts := options(t)
+	opts.Flavor = launcher.Debian
+	cluster, err := launcher.StartGalera(t.Context(), opts)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, cluster.Kill()) })
+	return cluster.Members
+}
+
+func options(t testing.TB) launcher.Options {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "belfry-test-") // Galera's user could not enter t.TempDir.
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	return launcher.Options{Dir: dir, Flavor: Flavor(), Log: t.Output()}
 }
