@@ -1,0 +1,186 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belfry/belfry/schemas"
+	"github.com/belfry/belfry/trigger-service/internal/job"
+)
+
+// RunFilter narrows a search of runs. A zero field matches everything.
+type RunFilter struct {
+	Jobs []int64
+	// Owner may point at "", which matches the runs that have no owner.
+	Owner   *string
+	Trigger string
+	Lanes   []int64
+	States  []schemas.State
+	// Since and Until bound the scheduled time; Until is exclusive.
+	Since, Until time.Time
+	// Before continues a list after the run with this id.
+	Before job.ID
+	Limit  int
+}
+
+// FindRuns lists runs, live and finished, latest scheduled first.
+func (tx *Tx) FindRuns(f RunFilter) ([]*job.Run, error) {
+	ids, err := tx.FindRunIDs(f)
+	if err != nil {
+		return nil, err
+	}
+	return tx.runsLatestFirst(ids)
+}
+
+func (tx *Tx) runsLatestFirst(ids []job.ID) ([]*job.Run, error) {
+	runs, err := tx.Runs(ids, Anywhere...)
+	slices.SortFunc(runs, func(a, b *job.Run) int { return b.ID.Compare(a.ID) })
+	return runs, err
+}
+
+// FindRunIDs is FindRuns for the ids alone. It merges one index range for each
+// shelf and final state, so its cost follows the limit and not the history.
+func (tx *Tx) FindRunIDs(f RunFilter) ([]job.ID, error) {
+	states := map[Shelf][]schemas.State{}
+	for _, state := range slices.Concat(schemas.LiveStates, schemas.FinalStates) {
+		if f.States == nil || slices.Contains(f.States, state) {
+			states[shelfOf(state)] = append(states[shelfOf(state)], state)
+		}
+	}
+	var ranges []string
+	var args []any
+	search := func(from string, states ...schemas.State) {
+		if len(states) > 0 {
+			c := f.conditions(states)
+			ranges = append(ranges, "(SELECT id FROM "+from+" "+c.where()+" ORDER BY id DESC"+limit(f.Limit)+")")
+			args = append(args, c.args...)
+		}
+	}
+	search(string(Waiting), states[Waiting]...)
+	search(string(Active), states[Active]...)
+	if f.Owner != nil && (*f.Owner != "" || f.Trigger != "") {
+		search("finished_runs FORCE INDEX (by_trigger)", states[Finished]...)
+	} else {
+		index := "by_state"
+		if len(f.Jobs) == 1 {
+			index = "by_job"
+		}
+		for _, state := range states[Finished] {
+			search("finished_runs FORCE INDEX ("+index+")", state)
+		}
+	}
+	if len(ranges) == 0 {
+		return nil, nil
+	}
+	return tx.ids("SELECT id FROM ("+strings.Join(ranges, " UNION ALL ")+") found ORDER BY id DESC"+limit(f.Limit), args...)
+}
+
+func (f RunFilter) conditions(states []schemas.State) *conditions {
+	c := &conditions{}
+	// With no test of the state, a search of a whole shelf stays within its index.
+	if f.States != nil || len(states) == 1 {
+		anyOf(c, "state", states)
+	}
+	anyOf(c, "job_id", f.Jobs)
+	anyOf(c, "lane", f.Lanes)
+	if f.Owner != nil {
+		c.add(true, "owner = ?", *f.Owner)
+	}
+	c.add(f.Trigger != "", "trigger_name = ?", f.Trigger)
+	since, until := job.FirstID(f.Since), job.FirstID(f.Until)
+	c.add(!f.Since.IsZero(), "id >= ?", since[:])
+	c.add(!f.Until.IsZero(), "id < ?", until[:])
+	c.add(f.Before != job.ID{}, "id < ?", f.Before[:])
+	return c
+}
+
+// DeadLetters lists the failed runs that nobody has dealt with, latest first.
+// Of the filter it heeds Jobs, Owner, Before and Limit.
+func (tx *Tx) DeadLetters(f RunFilter) ([]*job.Run, error) {
+	c := &conditions{}
+	anyOf(c, "job_id", f.Jobs)
+	if f.Owner != nil {
+		c.add(true, "(SELECT owner FROM finished_runs WHERE id = run_id) = ?", *f.Owner)
+	}
+	c.add(f.Before != job.ID{}, "run_id < ?", f.Before[:])
+	ids, err := tx.ids("SELECT run_id FROM dead_letters "+c.where()+" ORDER BY run_id DESC"+limit(f.Limit), c.args...)
+	if err != nil {
+		return nil, err
+	}
+	return tx.runsLatestFirst(ids)
+}
+
+// DeadAmong finds which of the runs are dead letters.
+func (tx *Tx) DeadAmong(ids []job.ID) (map[job.ID]bool, error) {
+	dead := map[job.ID]bool{}
+	for batch := range slices.Chunk(ids, BatchSize) {
+		found, err := tx.ids("SELECT run_id FROM dead_letters WHERE run_id IN "+marks(len(batch)), arguments(batch)...)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range found {
+			dead[id] = true
+		}
+	}
+	return dead, nil
+}
+
+// DeleteDeadLetters marks failed runs as dealt with.
+func (tx *Tx) DeleteDeadLetters(ids []job.ID) error {
+	return deleteIn(tx, "dead_letters", "run_id", ids)
+}
+
+// Tally counts a job's runs in each live state, and its dead letters.
+type Tally struct {
+	Live map[schemas.State]int
+	Dead int
+}
+
+// Tallies counts for the given jobs, or for all if that is nil.
+func (tx *Tx) Tallies(jobs []int64) (map[int64]Tally, error) {
+	type count struct {
+		job   int64
+		state string
+		n     int
+	}
+	c := &conditions{}
+	anyOf(c, "job_id", jobs)
+	counts, err := collect(tx, func(c *count) []any { return []any{&c.job, &c.state, &c.n} },
+		"SELECT job_id, 'waiting', COUNT(*) FROM waiting_runs "+c.where()+" GROUP BY job_id"+
+			" UNION ALL SELECT job_id, state, COUNT(*) FROM active_runs "+c.where()+" GROUP BY job_id, state"+
+			" UNION ALL SELECT job_id, '', COUNT(*) FROM dead_letters "+c.where()+" GROUP BY job_id",
+		slices.Repeat(c.args, 3)...)
+	tallies := map[int64]Tally{}
+	for _, c := range counts {
+		t := tallies[c.job]
+		if t.Live == nil {
+			t.Live = map[schemas.State]int{}
+		}
+		if c.state == "" {
+			t.Dead = c.n
+		} else {
+			t.Live[schemas.State(c.state)] = c.n
+		}
+		tallies[c.job] = t
+	}
+	return tallies, err
+}
+
+// LatestFinished finds the latest finished run of each of the jobs.
+func (tx *Tx) LatestFinished(jobs []int64) (map[int64]*job.Run, error) {
+	latest := map[int64]*job.Run{}
+	if len(jobs) == 0 {
+		return latest, nil
+	}
+	ids, err := tx.ids("SELECT MAX(id) FROM (SELECT job_id, MAX(id) id FROM finished_runs FORCE INDEX (by_job) WHERE job_id IN "+
+		marks(len(jobs))+" GROUP BY job_id, state) each_state GROUP BY job_id", arguments(jobs)...)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := tx.Runs(ids, Finished)
+	for _, r := range runs {
+		latest[r.Lane.Job] = r
+	}
+	return latest, err
+}

@@ -1,0 +1,195 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belfry/belfry/trigger-service/internal/job"
+)
+
+// inLanes tests for some lanes, job by job so that the index is probed once a lane.
+func inLanes(lanes []job.Lane) (string, []any) {
+	byJob := map[int64][]int64{}
+	for _, lane := range lanes {
+		byJob[lane.Job] = append(byJob[lane.Job], lane.ID)
+	}
+	c := &conditions{}
+	for jobID, ids := range byJob {
+		c.add(true, "job_id = ? AND lane IN "+marks(len(ids)), append([]any{jobID}, arguments(ids)...)...)
+	}
+	return "(" + c.joined(" OR ") + ")", c.args
+}
+
+// BusyLanes finds which of the trigger lanes hold an active run or a due waiting one.
+func (tx *Tx) BusyLanes(lanes []job.Lane, now time.Time) (map[int64]bool, error) {
+	busy := map[int64]bool{}
+	waitingJobs, err := tx.JobsWithWaiting(LaneJobs(lanes), now)
+	if err != nil || len(lanes) == 0 {
+		return busy, err
+	}
+	// One statement, so that a run moving from one table to the other is seen.
+	test, args := inLanes(lanes)
+	statement := "SELECT lane FROM active_runs FORCE INDEX (by_lane) WHERE " + test
+	if crowded := slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return !waitingJobs[l.Job] }); len(crowded) > 0 {
+		test, more := inLanes(crowded)
+		statement += " UNION ALL SELECT DISTINCT lane FROM waiting_runs FORCE INDEX (by_lane) WHERE patient IN (0, 1) AND due_at <= ? AND " + test
+		args = slices.Concat(args, []any{now}, more)
+	}
+	ids, err := tx.numbers(statement, args...)
+	for _, id := range ids {
+		busy[id] = true
+	}
+	return busy, err
+}
+
+// LaneJobs lists the jobs of some lanes.
+func LaneJobs(lanes []job.Lane) []int64 {
+	ids := make([]int64, len(lanes))
+	for i, lane := range lanes {
+		ids[i] = lane.Job
+	}
+	return distinct(ids)
+}
+
+// JobsWithWaiting finds which of the jobs have a due waiting run. Mostly none has.
+func (tx *Tx) JobsWithWaiting(jobs []int64, now time.Time) (map[int64]bool, error) {
+	found := map[int64]bool{}
+	for batch := range slices.Chunk(distinct(jobs), BatchSize) {
+		ids, err := tx.numbers(`SELECT id FROM jobs j WHERE (SELECT 1 FROM waiting_runs w FORCE INDEX (by_due)
+			WHERE w.job_id = j.id AND w.due_at <= ? ORDER BY w.due_at LIMIT 1) AND id IN `+marks(len(batch)), append([]any{now}, arguments(batch)...)...)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range ids {
+			found[id] = true
+		}
+	}
+	return found, nil
+}
+
+type turnRow struct {
+	job.Turn
+	job int64
+}
+
+// Turns are turns by the id of their job.
+type Turns map[int64][]job.Turn
+
+func (tx *Tx) readTurns(into Turns, statement string, args ...any) error {
+	rows, err := collect(tx, func(t *turnRow) []any {
+		return []any{&t.job, (*idColumn)(&t.ID), &t.Lane, (*timeColumn)(&t.DueAt), &t.Patient, &t.CatchUp}
+	}, statement, args...)
+	for _, row := range rows {
+		into[row.job] = append(into[row.job], row.Turn)
+	}
+	return err
+}
+
+const (
+	waitingTurn = "SELECT job_id, id, lane, due_at, patient, cause = 'catch-up' FROM waiting_runs"
+	activeTurn  = "SELECT job_id, id, lane, NULL, FALSE, cause = 'catch-up' FROM active_runs FORCE INDEX (by_lane)"
+)
+
+// WaitingSlots reads the due slots that wait in some lanes. max_waiting bounds them.
+func (tx *Tx) WaitingSlots(into Turns, lanes []job.Lane, now time.Time) error {
+	if len(lanes) == 0 {
+		return nil
+	}
+	test, args := inLanes(lanes)
+	return tx.readTurns(into, "SELECT job_id, id, lane, due_at, FALSE, FALSE FROM waiting_runs FORCE INDEX (by_lane) WHERE patient = 0 AND "+
+		test+" AND due_at <= ?", append(args, now)...)
+}
+
+// WaitingPatients reads the first due patient runs of each lane, as many as depth
+// says. Nothing bounds how many wait behind them.
+func (tx *Tx) WaitingPatients(into Turns, lanes []job.Lane, depth func(job.Lane) int, now time.Time) error {
+	if len(lanes) == 0 {
+		return nil
+	}
+	// Few lanes have any, and a grouped read finds those without reading their runs.
+	test, args := inLanes(lanes)
+	lanes, err := tx.lanes("SELECT job_id, lane FROM waiting_runs FORCE INDEX (by_lane) WHERE patient = 1 AND "+test+" GROUP BY job_id, patient, lane", args...)
+	if err != nil || len(lanes) == 0 {
+		return err
+	}
+	heads, args := make([]string, len(lanes)), nil
+	for i, lane := range lanes {
+		heads[i] = "(" + waitingTurn + " FORCE INDEX (by_lane) WHERE job_id = ? AND patient = 1 AND lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?)"
+		args = append(args, lane.Job, lane.ID, now, depth(lane))
+	}
+	return tx.readTurns(into, strings.Join(heads, " UNION ALL "), args...)
+}
+
+// FirstWaiting reads the first due waiting runs of a job, outside some lanes.
+func (tx *Tx) FirstWaiting(into Turns, jobID int64, exceptLanes []int64, most int, now time.Time) error {
+	c := &conditions{}
+	c.add(true, "job_id = ? AND due_at <= ?", jobID, now)
+	noneOf(c, "lane", exceptLanes)
+	return tx.readTurns(into, waitingTurn+" FORCE INDEX (by_due) "+c.where()+" ORDER BY due_at, id"+limit(most), c.args...)
+}
+
+// ActiveInLanes reads the active runs of some lanes.
+func (tx *Tx) ActiveInLanes(into Turns, lanes []job.Lane) error {
+	if len(lanes) == 0 {
+		return nil
+	}
+	test, args := inLanes(lanes)
+	return tx.readTurns(into, activeTurn+" WHERE "+test, args...)
+}
+
+// ActiveInJob reads the active runs of a job.
+func (tx *Tx) ActiveInJob(into Turns, jobID int64) error {
+	return tx.readTurns(into, activeTurn+" WHERE job_id = ?", jobID)
+}
+
+func (tx *Tx) lanes(statement string, args ...any) ([]job.Lane, error) {
+	return collect(tx, func(l *job.Lane) []any { return []any{&l.Job, &l.ID} }, statement, args...)
+}
+
+// Check is a waiting run that is to be looked at.
+type Check struct {
+	ID   job.ID
+	Lane job.Lane
+	At   time.Time
+}
+
+// NextChecks lists the waiting runs that are to be looked at by a time, soonest first.
+func (tx *Tx) NextChecks(by time.Time) ([]Check, error) {
+	return collect(tx, func(c *Check) []any { return []any{(*idColumn)(&c.ID), &c.Lane.Job, &c.Lane.ID, &c.At} },
+		"SELECT id, job_id, lane, check_at FROM waiting_runs FORCE INDEX (by_check) WHERE check_at <= ? ORDER BY check_at"+limit(BatchSize), by)
+}
+
+// LanePlace is a place in the round of all lanes that have waiting runs.
+type LanePlace struct {
+	job.Lane
+	Patient bool
+}
+
+// IdleLanes looks at the next page of the lanes that have waiting runs, and
+// returns those that may have nothing to wait for. The place that it returns is
+// zero at the end of the round.
+func (tx *Tx) IdleLanes(after LanePlace) (idle []job.Lane, next LanePlace, err error) {
+	places, err := collect(tx, func(p *LanePlace) []any { return []any{&p.Job, &p.Patient, &p.ID} },
+		`SELECT job_id, patient, lane FROM waiting_runs FORCE INDEX (by_lane)
+		WHERE job_id > ? OR job_id = ? AND (patient > ? OR patient = ? AND lane > ?)
+		GROUP BY job_id, patient, lane ORDER BY job_id, patient, lane`+limit(BatchSize),
+		after.Job, after.Job, after.Patient, after.Patient, after.ID)
+	if err != nil || len(places) == 0 {
+		return nil, next, err
+	}
+	if len(places) == BatchSize {
+		next = places[len(places)-1]
+	}
+	lanes := make([]job.Lane, len(places))
+	for i, place := range places {
+		lanes[i] = place.Lane
+	}
+	test, args := inLanes(lanes)
+	held, err := tx.lanes("SELECT job_id, lane FROM active_runs FORCE INDEX (by_lane) WHERE lane <> 0 AND "+test+" GROUP BY job_id, lane", args...)
+	busy := map[job.Lane]bool{}
+	for _, lane := range held {
+		busy[lane] = true
+	}
+	return slices.DeleteFunc(lanes, func(l job.Lane) bool { return busy[l] }), next, err
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"time"
+
+	"github.com/belfry/belfry/schemas"
+	"github.com/belfry/belfry/trigger-service/internal/job"
+)
+
+// Pile is one job's finished runs in one state.
+type Pile struct {
+	Job    int64
+	State  schemas.State
+	Oldest job.ID
+}
+
+// Piles reads one index entry for each pile, however large the history.
+func (tx *Tx) Piles() ([]Pile, error) {
+	return collect(tx, func(p *Pile) []any { return []any{&p.Job, (*string)(&p.State), (*idColumn)(&p.Oldest)} },
+		"SELECT job_id, state, MIN(id) FROM finished_runs FORCE INDEX (by_job) GROUP BY job_id, state")
+}
+
+// Prune looks at the next batch of a pile, after an id, and deletes the runs
+// that ended before a time. Dead letters and runs that await a follow-up stay.
+// It returns the id to go on after, which is zero when the pile is done.
+func (tx *Tx) Prune(p Pile, before time.Time, after job.ID) (next job.ID, err error) {
+	bound := job.FirstID(before)
+	page, err := tx.ids("SELECT id FROM finished_runs FORCE INDEX (by_job) WHERE job_id = ? AND state = ? AND id > ? AND id < ? ORDER BY id"+limit(pruneBatch),
+		p.Job, p.State, after[:], bound[:])
+	if err != nil || len(page) == 0 {
+		return next, err
+	}
+	if len(page) == pruneBatch {
+		next = page[len(page)-1]
+	}
+	old, err := tx.ids(`SELECT id FROM finished_runs r FORCE INDEX (PRIMARY) WHERE ended_at < ?
+		AND (SELECT 1 FROM dead_letters WHERE run_id = r.id) IS NULL AND (SELECT 1 FROM endings WHERE run_id = r.id) IS NULL
+		AND id IN `+marks(len(page))+tx.locking(TryExclusive), append([]any{before}, arguments(page)...)...)
+	if err != nil {
+		return next, err
+	}
+	return next, tx.DeleteRuns(old)
+}
+
+const pruneBatch = 500
+
+// DeleteRuns removes finished runs with all that is kept about them.
+func (tx *Tx) DeleteRuns(ids []job.ID) error {
+	for table, key := range map[string]string{"finished_runs": "id", "attempts": "run_id", "dead_letters": "run_id"} {
+		if err := deleteIn(tx, table, key, ids); err != nil {
+			return err
+		}
+	}
+	return execIn(tx, "DELETE k FROM run_keys k FORCE INDEX (by_run) WHERE run_id IN", ids)
+}
+
+const (
+	keepMembers = 24 * time.Hour
+	keepAudit   = 365 * 24 * time.Hour
+)
+
+// PruneRecords deletes a batch each of old workers, nodes, tokens and audit entries.
+func (tx *Tx) PruneRecords() error {
+	now := tx.Now()
+	for from, before := range map[string]time.Time{
+		"workers WHERE seen_at":   now.Add(-keepMembers),
+		"nodes WHERE seen_at":     now.Add(-keepMembers),
+		"tokens WHERE expires_at": now,
+		"audit_entries WHERE at":  now.Add(-keepAudit),
+	} {
+		if err := tx.exec("DELETE FROM "+from+" < ?"+limit(10*BatchSize), before); err != nil {
+			return err
+		}
+	}
+	return nil
+}

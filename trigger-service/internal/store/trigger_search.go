@@ -1,0 +1,107 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/belfry/belfry/trigger-service/internal/job"
+)
+
+// TriggerKey identifies a trigger, and is the order in which triggers are listed.
+type TriggerKey struct {
+	Job         int64
+	Owner, Name string
+}
+
+// KeyOf is a trigger's key.
+func KeyOf(t *job.Trigger) TriggerKey { return TriggerKey{t.JobID, t.Owner, t.Name} }
+
+// TriggerFilter narrows a search. A zero field matches everything.
+type TriggerFilter struct {
+	Jobs []int64
+	// Owner may point at "", which matches the triggers that have no owner.
+	Owner    *string
+	Name     string
+	Calendar string
+	// Owned matches those that have an owner; Filed those that a file keeps.
+	Owned, Filed, Parked bool
+	DueBy                time.Time
+	// FiredAfter matches those whose last slot is later than this.
+	FiredAfter time.Time
+	After      TriggerKey
+	Limit      int
+}
+
+func (f TriggerFilter) conditions() *conditions {
+	c := &conditions{}
+	anyOf(c, "job_id", f.Jobs)
+	if f.Owner != nil {
+		c.add(true, "owner = ?", *f.Owner)
+	}
+	c.add(f.Name != "", "name = ?", f.Name)
+	c.add(f.Calendar != "", "calendar = ?", f.Calendar)
+	c.add(f.Owned, "owner > ''")
+	c.add(f.Filed, "filed")
+	c.add(f.Parked, "parked IS NOT NULL")
+	c.add(!f.DueBy.IsZero(), "due_at <= ?", f.DueBy)
+	// The first test is the one that an index can answer.
+	c.add(!f.FiredAfter.IsZero(), "due_at > ? AND last_slot > ?", f.FiredAfter, f.FiredAfter)
+	c.add(f.After.Job != 0, "(job_id > ? OR job_id = ? AND (owner > ? OR owner = ? AND name > ?))",
+		f.After.Job, f.After.Job, f.After.Owner, f.After.Owner, f.After.Name)
+	return c
+}
+
+// FindTriggers lists triggers in the order of their keys.
+func (tx *Tx) FindTriggers(f TriggerFilter) ([]*job.Trigger, error) {
+	c := f.conditions()
+	return tx.findTriggers(0, c.where()+" ORDER BY job_id, owner, name"+limit(f.Limit), c.args...)
+}
+
+// FindTriggerIDs lists the ids alone, for a caller that goes on to lock them in batches.
+func (tx *Tx) FindTriggerIDs(f TriggerFilter) ([]int64, error) {
+	c := f.conditions()
+	return tx.numbers("SELECT id FROM triggers "+c.where()+limit(f.Limit), c.args...)
+}
+
+// CountTriggers counts the matching triggers, up to the filter's limit.
+func (tx *Tx) CountTriggers(f TriggerFilter) (int, error) {
+	c := f.conditions()
+	return tx.count("triggers "+c.where()+limit(f.Limit), c.args...)
+}
+
+// TriggersKeyed reads the triggers that have these keys.
+func (tx *Tx) TriggersKeyed(keys []TriggerKey, lock Lock) (map[TriggerKey]*job.Trigger, error) {
+	var ids []int64
+	for batch := range slices.Chunk(keys, BatchSize) {
+		c := &conditions{}
+		for _, key := range batch {
+			c.add(true, "job_id = ? AND owner = ? AND name = ?", key.Job, key.Owner, key.Name)
+		}
+		some, err := tx.numbers("SELECT id FROM triggers FORCE INDEX (by_name) WHERE "+c.joined(" OR "), c.args...)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, some...)
+	}
+	triggers, err := tx.Triggers(ids, lock)
+	found := make(map[TriggerKey]*job.Trigger, len(triggers))
+	for _, t := range triggers {
+		found[KeyOf(t)] = t
+	}
+	return found, err
+}
+
+// LockOwner makes one owner's requests on a job take turns, so that limits
+// hold. It returns when the owner last started a run by hand.
+func (tx *Tx) LockOwner(jobID int64, owner string) (lastManual time.Time, err error) {
+	if err := tx.exec("INSERT INTO owners (owner, job_id) VALUES (?, ?) ON DUPLICATE KEY UPDATE edits = edits + 1", owner, jobID); err != nil {
+		return lastManual, err
+	}
+	row := tx.db.Raw("SELECT last_manual FROM owners WHERE owner = ? AND job_id = ?", owner, jobID).Row()
+	return lastManual, row.Scan((*timeColumn)(&lastManual))
+}
+
+// NoteManual records that a locked owner started a run by hand.
+func (tx *Tx) NoteManual(jobID int64, owner string, at time.Time) error {
+	return tx.exec("UPDATE owners SET last_manual = ? WHERE owner = ? AND job_id = ?", at, owner, jobID)
+}
