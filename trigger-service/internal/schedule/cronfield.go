@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -83,11 +84,12 @@ func (f field) item(text string) (item, error) {
 }
 
 func (f field) items(text string) ([]item, error) {
+	entries := strings.Split(text, ",")
+	if slices.Contains(entries, "") {
+		return nil, fmt.Errorf("%s %.60q has an empty list item", f.name, text)
+	}
 	var items []item
-	for entry := range strings.SplitSeq(text, ",") {
-		if entry == "" {
-			return nil, fmt.Errorf("%s %.60q has an empty list item", f.name, text)
-		}
+	for _, entry := range entries {
 		it, err := f.item(entry)
 		if err != nil {
 			return nil, err

@@ -19,12 +19,11 @@ const (
 // words reads the expression aloud from the values it matches, so that every spelling reads the same.
 func (e *expression) words() string {
 	times, fixed := e.timeWords()
-	switch on := e.dateWords(); {
-	case fixed && !strings.HasPrefix(on, "on "):
-		return tidy("every day " + times + " " + on)
-	default:
-		return tidy(times + " " + on)
+	on := e.dateWords()
+	if fixed && !strings.HasPrefix(on, "on ") {
+		times = "every day " + times
 	}
+	return tidy(times + " " + on)
 }
 
 // timeWords also reports whether it spelled out a few fixed times.
@@ -44,6 +43,8 @@ func (e *expression) timeWords() (string, bool) {
 		words = every(minuteStep, "minute") + hourWords(hours, 0, minutes[len(minutes)-1])
 	case hourStep > 0:
 		words = every(hourStep, "hour") + pastTheHour(minutes)
+	case len(minutes) == 1 && len(runs(hours)) == len(hours):
+		words = "at " + clockWords(newClock(hours, minutes, []int{0}))
 	case len(minutes) == 1:
 		words = "every hour" + hourWords(hours, minutes[0], minutes[0])
 	default:
