@@ -40,8 +40,10 @@ type Task struct {
 	// Attempt counts from 1.
 	Attempt int `json:"attempt"`
 	// Crashes counts the workers that vanished while they held the task.
-	Crashes int   `json:"crashes,omitempty"`
-	Retry   Retry `json:"retry"`
+	Crashes int `json:"crashes,omitempty"`
+	// Deferrals counts the times in a row that workers could not start the task and put it off.
+	Deferrals int   `json:"deferrals,omitempty"`
+	Retry     Retry `json:"retry"`
 	// TimeoutMS bounds each attempt. Zero means no bound.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
 	// NoResults says that nobody waits for reports about this task.

@@ -45,6 +45,8 @@ type Role struct {
 	// Heartbeat sets how soon each end notices that the other has gone silent:
 	// within two or three of them. Zero means five seconds.
 	Heartbeat time.Duration
+	// GiveUp, if set, says whether a failure to connect should end Keep.
+	GiveUp func(error) bool
 }
 
 // Dial connects to the first address that answers.
@@ -85,6 +87,8 @@ func (b *Broker) Keep(ctx context.Context, role Role, log *slog.Logger, session 
 				log.Debug("connected to RabbitMQ again", "connection", role.Name)
 			}
 			err = conn.run(ctx, session)
+		} else if role.GiveUp != nil && role.GiveUp(err) {
+			err = AsFatal(err)
 		}
 		if ctx.Err() != nil {
 			return nil

@@ -31,6 +31,7 @@ type Conn struct {
 	life    context.Context
 	blocked atomic.Pointer[string]
 	watcher sync.WaitGroup
+	closing sync.Once
 
 	mu   sync.Mutex
 	idle []*confirmChannel
@@ -102,11 +103,14 @@ func (c *Conn) Blocked() string {
 
 // Close returns within a second, whatever the broker is doing.
 func (c *Conn) Close() {
-	force := time.AfterFunc(closeTimeout, func() { c.socket.Close() })
-	defer force.Stop()
-	c.amqp.Close()
-	c.socket.Close()
-	c.watcher.Wait()
+	// A second caller waits, or it would cut off the acks that the first is still sending.
+	c.closing.Do(func() {
+		force := time.AfterFunc(closeTimeout, func() { c.socket.Close() })
+		defer force.Stop()
+		c.amqp.Close()
+		c.socket.Close()
+		c.watcher.Wait()
+	})
 }
 
 func (c *Conn) run(ctx context.Context, session func(context.Context, *Conn) error) error {

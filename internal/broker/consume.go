@@ -29,6 +29,8 @@ type Channel struct {
 	amqp    *amqp.Channel
 	life    context.Context
 	readers sync.WaitGroup
+	// calls takes turns, because the library can hand one call the reply to another.
+	calls sync.Mutex
 }
 
 // Channel opens a channel to consume on.
@@ -49,8 +51,18 @@ func (ch *Channel) Life() context.Context { return ch.life }
 
 // Close gives back every delivery that was not acked.
 func (ch *Channel) Close() {
+	ch.calls.Lock()
 	ch.amqp.Close()
+	ch.calls.Unlock()
 	ch.readers.Wait()
+}
+
+// Sync returns once the broker has read every ack sent so far.
+func (ch *Channel) Sync() error {
+	ch.calls.Lock()
+	defer ch.calls.Unlock()
+	// Any round trip would do. This one affects only later consumers, which set their own.
+	return ch.amqp.Qos(1, 0, false)
 }
 
 // Consumer is a subscription to one queue.
@@ -63,8 +75,9 @@ type Consumer struct {
 }
 
 // Consume subscribes to a queue and holds at most prefetch deliveries at a time.
-// Calls on one channel must not overlap with each other or with Cancel.
 func (ch *Channel) Consume(queue string, prefetch int) (*Consumer, error) {
+	ch.calls.Lock()
+	defer ch.calls.Unlock()
 	if err := ch.amqp.Qos(prefetch, 0, false); err != nil {
 		return nil, err
 	}
@@ -85,4 +98,9 @@ func (ch *Channel) Consume(queue string, prefetch int) (*Consumer, error) {
 }
 
 // Cancel stops new deliveries. Those already sent still arrive, and can be acked.
-func (c *Consumer) Cancel() error { return c.channel.amqp.Cancel(c.tag, false) }
+// One that the queue had assigned but not yet sent goes back to it, marked as redelivered.
+func (c *Consumer) Cancel() error {
+	c.channel.calls.Lock()
+	defer c.channel.calls.Unlock()
+	return c.channel.amqp.Cancel(c.tag, false)
+}

@@ -11,6 +11,9 @@ import (
 	"github.com/belfry/belfry/schemas"
 )
 
+// workerPrefix starts the name of every queue that a worker keeps for itself.
+const workerPrefix = "belfry.worker."
+
 // declarer runs declarations in order and keeps the first error, with the name it was about.
 type declarer struct {
 	ch  *amqp.Channel
@@ -129,17 +132,26 @@ func (c *Conn) DeclareDead(queue string) error {
 // control messages for a worker and for the queues it serves.
 func (c *Conn) DeclareInbox(worker string, queues []string) (string, error) {
 	// The broker may still hold the last connection's inbox, so each has its own name.
-	name := "belfry.worker." + worker + "." + rand.Text()[:6]
+	name := workerPrefix + worker + "." + rand.Text()[:6]
 	return name, c.declare(func(d *declarer) {
 		d.step(name, func() error {
 			_, err := d.ch.QueueDeclare(name, false, false, true, false, amqp.Table{"x-queue-type": "classic"})
 			return err
 		})
-		d.bind(name, schemas.WorkerKey(worker), schemas.ControlExchange, nil)
-		for _, queue := range queues {
-			d.bind(name, schemas.QueueKey(queue), schemas.ControlExchange, nil)
-		}
+		d.bindInbox(name, worker, queues)
 	})
+}
+
+// BindInbox restores the bindings of an inbox, which vanish if the control exchange is deleted.
+func (c *Conn) BindInbox(name, worker string, queues []string) error {
+	return c.declare(func(d *declarer) { d.bindInbox(name, worker, queues) })
+}
+
+func (d *declarer) bindInbox(name, worker string, queues []string) {
+	d.bind(name, schemas.WorkerKey(worker), schemas.ControlExchange, nil)
+	for _, queue := range queues {
+		d.bind(name, schemas.QueueKey(queue), schemas.ControlExchange, nil)
+	}
 }
 
 // Reserve marks the virtual host as serving one database, and refuses if it

@@ -1,0 +1,88 @@
+//go:build unix
+
+// Package command is a handler that runs a program for each task.
+//
+// The program gets the payload on its standard input and the task's facts in its
+// environment. Exit code 0 succeeds, [ExitPermanent] dead-letters the task at
+// once, and any other is retried.
+package command
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	worker "github.com/belfry/belfry/worker-kit"
+)
+
+// ExitPermanent says that another attempt would not help. It is EX_DATAERR in sysexits.h.
+const ExitPermanent = 65
+
+// secrets are Belfry's own, and no business of a job's.
+var secrets = []string{"BELFRY_AMQP", "BELFRY_DB", "BELFRY_TOKEN"}
+
+// Config says what to run.
+type Config struct {
+	// Args is the program and its arguments. No shell reads them, and no task can change them.
+	Args []string
+	// Stdout and Stderr receive the program's output, one write at a time however
+	// many tasks are running. Nil discards it.
+	Stdout, Stderr io.Writer
+}
+
+// New makes a handler to give to [worker.Handle]. It fails if there is no such program.
+func New(config Config) (worker.Handler, error) {
+	if len(config.Args) == 0 {
+		return nil, errors.New("a command is required")
+	}
+	if _, err := exec.LookPath(config.Args[0]); err != nil {
+		return nil, err
+	}
+	var turns sync.Mutex
+	stdout, stderr := shared{&turns, config.Stdout}, shared{&turns, config.Stderr}
+	return func(ctx context.Context, task *worker.Task[json.RawMessage]) error {
+		var last tail
+		cmd := exec.Command(config.Args[0], config.Args[1:]...)
+		cmd.Env = environment(os.Environ(), &task.Meta)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(task.Args), stdout, io.MultiWriter(&last, stderr)
+		return explain(runGroup(ctx, cmd), last.String())
+	}, nil
+}
+
+func environment(inherited []string, task *worker.Meta) []string {
+	env := slices.DeleteFunc(inherited, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(secrets, name)
+	})
+	return append(env,
+		"BELFRY_RUN_ID="+task.RunID,
+		"BELFRY_JOB="+task.Job,
+		"BELFRY_TRIGGER="+task.Trigger,
+		"BELFRY_OWNER="+task.Owner,
+		"BELFRY_SCHEDULED_AT="+task.ScheduledAt.UTC().Format(time.RFC3339Nano),
+		"BELFRY_ATTEMPT="+strconv.Itoa(task.Attempt),
+	)
+}
+
+func explain(err error, stderr string) error {
+	if err == nil {
+		return nil
+	}
+	if stderr != "" {
+		err = fmt.Errorf("%w: %s", err, stderr)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == ExitPermanent {
+		return worker.Permanent(err)
+	}
+	return err
+}

@@ -1,0 +1,230 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
+	"github.com/belfry/belfry/schemas"
+)
+
+// probeTime is how long a lane takes one task at a time after the gate reopens.
+// Last chances come in crowds, and each would hand back all the others.
+const probeTime = 50 * time.Millisecond
+
+// lane feeds one queue's handlers, and never lets the broker send a task that
+// has no slot to start in.
+//
+// Every slot is free, or lent to a subscription as its prefetch, or kept by a
+// task whose subscription has ended. A prefetch cannot be changed, so slots that
+// come free go to a further subscription. Usually there is one, with them all.
+type lane struct {
+	Queue
+	engine  *engine
+	changed signal
+	// stale says that the queue may be gone.
+	stale atomic.Bool
+
+	mu            sync.Mutex
+	channel       *broker.Channel
+	free          int
+	subscriptions map[*subscription]bool
+}
+
+type subscription struct {
+	conn     *broker.Conn
+	channel  *broker.Channel
+	consumer *broker.Consumer
+	stopping atomic.Bool
+	ended    chan struct{}
+	// held counts its tasks, under the lane's lock.
+	held int
+}
+
+func newLane(e *engine, queue Queue) *lane {
+	return &lane{Queue: queue, engine: e, changed: newSignal(), free: queue.Concurrency, subscriptions: map[*subscription]bool{}}
+}
+
+// declare leaves the queue to a node if this worker may not declare it.
+func (l *lane) declare(conn *broker.Conn) error {
+	if err := conn.DeclareQueue(l.Name); !broker.IsRefused(err) {
+		return err
+	}
+	return nil
+}
+
+// serve consumes on one channel after another until ctx ends.
+func (l *lane) serve(ctx context.Context, conn *broker.Conn) {
+	var backoff pause.Backoff
+	var trouble complainer
+	for {
+		began := time.Now()
+		err := l.feed(conn)
+		if time.Since(began) > time.Minute {
+			backoff, trouble = pause.Backoff{}, complainer{}
+		}
+		if !backoff.Wait(ctx) {
+			return
+		}
+		l.stale.Store(true)
+		trouble.warn(l.engine.Log, "subscribing again", err, "queue", l.Name)
+	}
+}
+
+// feed keeps the free slots subscribed while the gate is open, until its channel closes.
+func (l *lane) feed(conn *broker.Conn) error {
+	channel, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	defer channel.Close()
+	l.mu.Lock()
+	l.channel = channel
+	l.mu.Unlock()
+	life := channel.Life()
+	for wasClosed := false; life.Err() == nil; {
+		isClosed := closed(l.engine.gate.whenClosed())
+		switch {
+		case isClosed:
+			l.unsubscribe()
+		case wasClosed:
+			err = l.subscribe(conn, channel, 1)
+			select {
+			case <-time.After(probeTime):
+			case <-l.engine.gate.whenClosed():
+			}
+			l.changed.raise()
+		default:
+			if l.scattered() {
+				l.unsubscribe()
+			}
+			err = l.subscribe(conn, channel, l.Concurrency)
+		}
+		if err != nil {
+			return err
+		}
+		wasClosed = isClosed
+		select {
+		case <-l.changed:
+		case <-life.Done():
+		}
+	}
+	return context.Cause(life)
+}
+
+// subscribe lends the free slots, up to a limit, to a new subscription.
+func (l *lane) subscribe(conn *broker.Conn, channel *broker.Channel, limit int) error {
+	l.mu.Lock()
+	slots := min(l.free, limit)
+	// Under the lock, so that whoever closes the gate and then counts the slots misses none.
+	if slots <= 0 || closed(l.engine.gate.whenClosed()) {
+		l.mu.Unlock()
+		return nil
+	}
+	l.free -= slots
+	l.mu.Unlock()
+
+	var undeclared error
+	if l.stale.Swap(false) {
+		undeclared = l.declare(conn)
+	}
+	consumer, err := channel.Consume(schemas.WorkQueue(l.Name), slots)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil {
+		l.vacate(slots)
+		return errors.Join(undeclared, err)
+	}
+	sub := &subscription{conn: conn, channel: channel, consumer: consumer, ended: make(chan struct{})}
+	l.subscriptions[sub] = true
+	l.engine.background.Go(func() { l.receive(sub, slots) })
+	return nil
+}
+
+func (l *lane) receive(sub *subscription, slots int) {
+	for delivery := range sub.consumer.Deliveries {
+		l.mu.Lock()
+		sub.held++
+		l.mu.Unlock()
+		h := &holding{engine: l.engine, lane: l, sub: sub, delivery: delivery, receivedAt: time.Now()}
+		l.engine.background.Go(h.see)
+	}
+	if !sub.stopping.Load() {
+		l.stale.Store(true)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.subscriptions, sub)
+	close(sub.ended)
+	l.vacate(slots - sub.held)
+}
+
+// release gives up the slot of one of sub's tasks.
+func (l *lane) release(sub *subscription) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	sub.held--
+	if closed(sub.ended) {
+		l.vacate(1)
+	}
+}
+
+// vacate needs the lock.
+func (l *lane) vacate(slots int) {
+	l.free += slots
+	l.changed.raise()
+	l.engine.vacated.raise()
+}
+
+// used counts the slots that hold a task or may be sent one.
+func (l *lane) used() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Concurrency - l.free
+}
+
+// scattered reports whether the lane is about to add a subscription to others
+// that are all idle, when it could as well start afresh with one.
+func (l *lane) scattered() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for sub := range l.subscriptions {
+		if sub.held > 0 {
+			return false
+		}
+	}
+	return l.free > 0
+}
+
+func (l *lane) unsubscribe() {
+	l.mu.Lock()
+	subscriptions := slices.Collect(maps.Keys(l.subscriptions))
+	l.mu.Unlock()
+	for _, sub := range subscriptions {
+		sub.stop()
+	}
+}
+
+// sync returns once the broker has read the lane's acks, or never will.
+func (l *lane) sync() {
+	l.mu.Lock()
+	channel := l.channel
+	l.mu.Unlock()
+	if channel != nil {
+		_ = channel.Sync() // A closed channel holds nothing.
+	}
+}
+
+// stop returns once the subscription can draw in no more tasks.
+func (s *subscription) stop() {
+	if !s.stopping.Swap(true) && !closed(s.ended) {
+		_ = s.consumer.Cancel() // It fails only with its channel, which ends it too.
+	}
+	<-s.ended
+}

@@ -1,0 +1,118 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
+)
+
+// pipe is a group commit. A message that finds it idle leaves at once; those
+// that arrive while it awaits a confirm leave together afterwards.
+type pipe struct {
+	publish func(*broker.Conn, context.Context, ...broker.Message) []error
+	declare func(*broker.Conn) error
+
+	mu      sync.Mutex
+	waiting []letter
+	wake    chan struct{}
+
+	// These belong to serve.
+	missing bool
+	logged  string
+}
+
+type letter struct {
+	broker.Message
+	// gone closes when the sender stops waiting.
+	gone   <-chan struct{}
+	result chan error
+}
+
+func newPipe(declare func(*broker.Conn) error) *pipe {
+	return &pipe{publish: (*broker.Conn).Publish, declare: declare, wake: make(chan struct{}, 1)}
+}
+
+// send returns nil once the broker has confirmed the message, or the reason that ctx ended.
+func (p *pipe) send(ctx context.Context, m broker.Message) error {
+	l := letter{Message: m, gone: ctx.Done(), result: make(chan error, 1)}
+	var backoff pause.Backoff
+	for {
+		p.mu.Lock()
+		p.waiting = append(p.waiting, l)
+		p.mu.Unlock()
+		select {
+		case p.wake <- struct{}{}:
+		default:
+		}
+		select {
+		case err := <-l.result:
+			if err == nil {
+				return nil
+			}
+		case <-l.gone:
+		}
+		if !backoff.Wait(ctx) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (p *pipe) serve(ctx context.Context, conn *broker.Conn, log *slog.Logger) {
+	var batch []letter
+	for {
+		select {
+		case <-p.wake:
+		case <-ctx.Done():
+			return
+		}
+		// Let tasks that are about to finish join in.
+		runtime.Gosched()
+		p.mu.Lock()
+		batch, p.waiting = p.waiting, batch[:0]
+		p.mu.Unlock()
+		if batch = slices.DeleteFunc(batch, letter.abandoned); len(batch) > 0 {
+			p.flush(ctx, conn, batch, log)
+			clear(batch)
+		}
+	}
+}
+
+func (l letter) abandoned() bool {
+	select {
+	case <-l.gone:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *pipe) flush(ctx context.Context, conn *broker.Conn, batch []letter, log *slog.Logger) {
+	var undeclared, failure error
+	if p.missing {
+		// If this is refused, a node will declare it, and publishing is how to find out.
+		undeclared, p.missing = p.declare(conn), false
+	}
+	messages := make([]broker.Message, len(batch))
+	for i, l := range batch {
+		messages[i] = l.Message
+	}
+	for i, err := range p.publish(conn, ctx, messages...) {
+		batch[i].result <- err
+		if err != nil {
+			failure = err
+			p.missing = p.missing || broker.IsNotFound(err) || errors.Is(err, broker.ErrUnroutable)
+		}
+	}
+	if failure == nil {
+		p.logged = ""
+	} else if text := errors.Join(failure, undeclared).Error(); text != p.logged && ctx.Err() == nil {
+		p.logged = text
+		log.Warn("publishing failed and will be tried again", "exchange", batch[0].Exchange, "error", text)
+	}
+}
