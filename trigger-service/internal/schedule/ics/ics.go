@@ -76,10 +76,10 @@ func parse(r io.Reader) (*ical.Calendar, error) {
 	file, err := ical.ParseCalendarWithOptions(bytes.NewReader(text), ical.WithUnknownPropertyHandler(ical.AcceptUnknownPropertyHandler))
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("not an iCalendar file: %w", err)
+		return nil, fmt.Errorf("not a well-formed iCalendar file (one property a line, no trailing blanks): %w", err)
 	case !strings.HasSuffix(string(text), "END:VCALENDAR"):
 		// The parser accepts a download that stopped between two events.
-		return nil, errors.New("the file is cut short: it does not end with END:VCALENDAR")
+		return nil, errors.New("the file is empty or cut short: it does not end with END:VCALENDAR")
 	}
 	return file, nil
 }

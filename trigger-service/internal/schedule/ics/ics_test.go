@@ -15,11 +15,11 @@ import (
 
 // file builds a calendar from events whose lines are separated by "|".
 func file(events ...string) string {
-	text := "BEGIN:VCALENDAR|VERSION:2.0|"
+	lines := []string{"BEGIN:VCALENDAR", "VERSION:2.0"}
 	for _, event := range events {
-		text += "BEGIN:VEVENT|" + event + "|END:VEVENT|"
+		lines = append(lines, "BEGIN:VEVENT", event, "END:VEVENT")
 	}
-	return strings.ReplaceAll(text+"END:VCALENDAR|", "|", "\r\n")
+	return strings.ReplaceAll(strings.Join(lines, "|")+"|END:VCALENDAR|", "|", "\r\n")
 }
 
 func read(text string) (definition.Calendar, error) {
@@ -86,7 +86,7 @@ func TestHowTheFileWasSavedDoesNotMatter(t *testing.T) {
 
 func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 	for want, text := range map[string]string{
-		"not an iCalendar file":  "date,name\n2027-12-25,Christmas\n",
+		"well-formed iCalendar":  "date,name\n2027-12-25,Christmas\n",
 		"cut short":              strings.TrimSuffix(file("DTSTART:20271225"), "END:VCALENDAR\r\n"),
 		"lists no days":          file(),
 		"larger than 8 MiB":      strings.Repeat("x", 9<<20),
