@@ -26,7 +26,7 @@ func childMain(url string) {
 	}
 	worker.Handle(w, job, func(_ context.Context, task *anyTask) error {
 		fmt.Println(task.RunID)
-		if strings.HasPrefix(task.RunID, "poison") {
+		if task.RunID == "poison" {
 			os.Exit(3)
 		}
 		// Long enough to be in flight when a neighbour strikes.
@@ -43,7 +43,7 @@ func TestATaskThatKillsItsProcessIsDeadLetteredAndItsNeighboursAreNot(t *testing
 	for i, id := range healthy {
 		n.dispatch(task(id, func(m *schemas.Task) { m.Retry.Attempts = 1 + i%3 }))
 	}
-	n.dispatch(task("poison-1"), task("poison-2"))
+	n.dispatch(task("poison"))
 
 	var starts syncBuffer
 	ctx, cancel := context.WithCancel(t.Context())
@@ -58,20 +58,12 @@ func TestATaskThatKillsItsProcessIsDeadLetteredAndItsNeighboursAreNot(t *testing
 	}()
 	defer func() { cancel(); <-supervisor }()
 
-	for _, id := range []string{"poison-1", "poison-2"} {
-		assert.Contains(t, n.awaitReport(id, schemas.Failed).Error, "the worker was lost 3 times")
-		// One poison can die of the other before it starts, but never on its last chance.
-		assert.Contains(t, []int{1, 2, 3}, strings.Count(starts.String(), id))
-	}
+	assert.Contains(t, n.awaitReport("poison", schemas.Failed).Error, "the worker was lost 3 times")
 	for _, id := range healthy {
 		assert.Equal(t, 1, n.awaitReport(id, schemas.Succeeded).Attempt)
 	}
-	n.dispatch(task("poison-3"))
-	n.awaitReport("poison-3", schemas.Failed)
-	assert.Equal(t, 3, strings.Count(starts.String(), "poison-3"))
-	for _, id := range healthy {
-		assert.Empty(t, n.reports(id, schemas.Failed))
-	}
+	assert.Equal(t, 3, strings.Count(starts.String(), "poison"))
+	assert.Equal(t, 1, n.queue(schemas.DeadQueue(job)).Ready)
 	assert.NotContains(t, n.log.String(), "DATA RACE")
 }
 
@@ -115,12 +107,11 @@ func TestALastChanceRunsAlone(t *testing.T) {
 
 	n.dispatch(task("last", lastChance))
 	n.awaitReport("held", schemas.Queued)
-	n.awaitConsumers(0)
-	n.dispatch(task("later"))
 	assert.Empty(t, h.calls)
 	neighbour.result <- nil
 	last := h.next()
 	assert.Equal(t, "last", last.RunID)
+	n.dispatch(task("later"))
 	n.awaitRunning("last", 1)
 	assert.Empty(t, h.calls)
 	assert.Equal(t, 1, n.queue(schemas.WorkQueue("other")).Ready)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/launcher"
 	"github.com/belfry/belfry/internal/testenv"
 	"github.com/belfry/belfry/schemas"
 	worker "github.com/belfry/belfry/worker-kit"
@@ -36,6 +38,8 @@ func TestMain(m *testing.M) {
 	if url := os.Getenv(childVariable); url != "" {
 		childMain(url)
 	}
+	// These tests mostly wait, so there is no reason to stop at one for each core.
+	_ = flag.Set("test.parallel", "16")
 	testenv.Main(m, func() error {
 		http.DefaultClient.CloseIdleConnections()
 		return goleak.Find()
@@ -72,13 +76,24 @@ func absentNode(t *testing.T) *node {
 	return n
 }
 
+// privateNode has a broker of its own to break.
+func privateNode(t *testing.T, adjust ...func(*launcher.Options)) (*node, *launcher.RabbitMQ) {
+	t.Parallel()
+	servers := testenv.Private(t, adjust...)
+	servers.MySQL.Kill()
+	n := &node{t: t, url: servers.RabbitMQ.URL}
+	n.connect()
+	n.start()
+	return n, servers.RabbitMQ
+}
+
 func (n *node) connect() {
 	b, err := broker.New(n.url)
 	require.NoError(n.t, err)
 	n.conn, err = b.Dial(n.t.Context(), broker.Role{Name: "node"})
 	require.NoError(n.t, err)
 	n.t.Cleanup(n.conn.Close)
-	n.onHello = &schemas.Control{Schema: 1, Welcome: true}
+	n.answerHello(&schemas.Control{Welcome: true})
 }
 
 // start leaves the retry queues, which are slow to make, to a worker that needs them.

@@ -21,8 +21,8 @@ func ParseList(list string, schemes ...string) ([]*url.URL, error) {
 		// The parser's own error would quote the password, and so would a host
 		// that is really the front of an unescaped one.
 		u, err := url.Parse(text)
-		if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") && u.User == nil {
-			return nil, fmt.Errorf("the address is not of the form %s (percent-encode characters such as / ? # in a password)", form)
+		if err != nil || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
+			return nil, fmt.Errorf("the address is not of the form %s (percent-encode characters such as / ? # @ in a password)", form)
 		}
 		if !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" {
 			return nil, fmt.Errorf("the address is not of the form %s", form)

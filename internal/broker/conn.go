@@ -93,6 +93,14 @@ func closedBy(err *amqp.Error) error {
 	return fmt.Errorf("%w: %w", ErrClosed, err)
 }
 
+// orClosed gives ErrClosed for the library's ways of saying it.
+func orClosed(err error) error {
+	if errors.Is(err, amqp.ErrClosed) || errors.Is(err, net.ErrClosed) || hasCode(err, amqp.FrameError) {
+		return fmt.Errorf("%w: %w", ErrClosed, err)
+	}
+	return err
+}
+
 // Blocked is the alarm that keeps this connection from publishing, if any.
 func (c *Conn) Blocked() string {
 	if reason := c.blocked.Load(); reason != nil {

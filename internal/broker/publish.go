@@ -46,7 +46,7 @@ func (c *Conn) Publish(ctx context.Context, messages ...Message) []error {
 func (c *Conn) publish(ctx context.Context, batch []Message) []error {
 	ch, err := c.takeChannel()
 	if err != nil {
-		return slices.Repeat([]error{err}, len(batch))
+		return slices.Repeat([]error{orClosed(err)}, len(batch))
 	}
 	errs := ch.publish(ctx, batch)
 	if ctx.Err() != nil {
@@ -101,6 +101,7 @@ func (ch *confirmChannel) publish(ctx context.Context, batch []Message) []error 
 	}
 	for i, confirm := range confirms {
 		if errs[i] != nil {
+			errs[i] = orClosed(errs[i])
 			continue
 		}
 		if acked, err := confirm.WaitContext(ctx); err != nil {

@@ -12,7 +12,8 @@ import (
 // QueueInfo is a queue's state at one moment.
 type QueueInfo struct {
 	// Ready leaves out the messages that consumers hold.
-	Ready     int
+	Ready int
+	// Consumers may include cancelled ones that still hold messages.
 	Consumers int
 }
 

@@ -11,13 +11,10 @@ import (
 	"time"
 )
 
-const (
-	// killDelay is the time between SIGTERM and SIGKILL. With outputDelay, it fits
-	// in the time that a worker's shutdown gives a cancelled handler.
-	killDelay = 3 * time.Second
-	// outputDelay is how long output is read after the program has exited, in case a child holds the pipe.
-	outputDelay = 500 * time.Millisecond
-)
+// killDelay is the time between SIGTERM and SIGKILL, and how long children that
+// hold the program's output open may outlast it. It fits in the time that a
+// worker's shutdown gives a cancelled handler.
+const killDelay = 3 * time.Second
 
 // guardScript leads the process group. Its input is a pipe that only the worker
 // holds, so when the worker dies, however it dies, the guard kills the group.
@@ -37,7 +34,7 @@ func runGroup(ctx context.Context, cmd *exec.Cmd) error {
 	}()
 
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
-	cmd.WaitDelay = outputDelay
+	cmd.WaitDelay = killDelay
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -61,7 +58,7 @@ func runGroup(ctx context.Context, cmd *exec.Cmd) error {
 		err = <-exited
 	}
 	// Many programs exit with 0 on SIGTERM, whether or not their work is done.
-	if err == nil {
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return errors.New("the command was told to stop")
 	}
 	return err
