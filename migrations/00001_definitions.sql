@@ -53,14 +53,17 @@ CREATE TABLE IF NOT EXISTS triggers (
   KEY by_due (due_at),
   KEY by_owner (owner, job_id, name),
   KEY by_calendar (calendar),
+  KEY by_filed (filed, job_id),
   KEY by_parked (parked(1))
 ) ENGINE=InnoDB;
 
 -- A row to lock while an owner's limits on a job are checked.
 CREATE TABLE IF NOT EXISTS owners (
-  owner       VARBINARY(200) NOT NULL,
-  job_id      BIGINT NOT NULL,
-  last_manual DATETIME(6) NULL,
-  edits       BIGINT NOT NULL DEFAULT 0,
-  PRIMARY KEY (owner, job_id)
+  owner        VARBINARY(200) NOT NULL,
+  job_id       BIGINT NOT NULL,
+  last_manual  DATETIME(6) NULL,
+  booked_until DATETIME(6) NULL,
+  touched_at   DATETIME(6) NOT NULL,
+  PRIMARY KEY (owner, job_id),
+  KEY by_touch (touched_at)
 ) ENGINE=InnoDB;

@@ -73,7 +73,11 @@ CREATE TABLE IF NOT EXISTS attempts (
 CREATE TABLE IF NOT EXISTS dead_letters (
   run_id BINARY(16) NOT NULL PRIMARY KEY,
   job_id BIGINT NOT NULL,
-  KEY by_job (job_id)
+  owner  VARBINARY(200) NOT NULL,
+  queue  VARBINARY(100) NOT NULL,
+  epoch  INT NOT NULL,
+  KEY by_job (job_id),
+  KEY by_owner (owner)
 ) ENGINE=InnoDB;
 
 CREATE TABLE IF NOT EXISTS run_keys (

@@ -49,7 +49,7 @@ func (c *Conn) DeleteQueue(queue string) error {
 
 // RemoveDead takes the messages that match out of a dead-letter queue, in one
 // pass. The others are held until the end and then given back unchanged.
-func (c *Conn) RemoveDead(ctx context.Context, queue string, match func(id string) bool) error {
+func (c *Conn) RemoveDead(ctx context.Context, queue string, match func(Delivery) bool) error {
 	name := schemas.DeadQueue(queue)
 	info, err := c.Inspect(name)
 	if IsNotFound(err) {
@@ -74,7 +74,7 @@ func (c *Conn) RemoveDead(ctx context.Context, queue string, match func(id strin
 }
 
 // sift acks the matching messages among the queue's next page, and counts those it saw.
-func sift(ctx context.Context, ch *Channel, queue string, page int, match func(id string) bool) (int, error) {
+func sift(ctx context.Context, ch *Channel, queue string, page int, match func(Delivery) bool) (int, error) {
 	consumer, err := ch.Consume(queue, page)
 	if err != nil {
 		return 0, err
@@ -89,7 +89,7 @@ collect:
 				return seen, ErrClosed
 			}
 			seen++
-			if match(d.ID) {
+			if match(d) {
 				d.Body = nil
 				matched = append(matched, d)
 			}

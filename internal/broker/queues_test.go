@@ -73,7 +73,7 @@ func TestRetriesReturnInOrderOfTheirDelayAndNeverEarly(t *testing.T) {
 
 func TestRemoveDeadTakesOnlyWhatMatches(t *testing.T) {
 	conn := dial(t, virtualHost(t))
-	match := func(id string) bool { return strings.HasSuffix(id, "7") }
+	match := func(d broker.Delivery) bool { id := d.ID; return strings.HasSuffix(id, "7") }
 	require.NoError(t, conn.RemoveDead(t.Context(), "q", match), "there may be no dead-letter queue")
 	require.NoError(t, conn.DeclareDead("q"))
 	dead := tasks("q", 2500)

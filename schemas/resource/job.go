@@ -19,7 +19,7 @@ type Job struct {
 
 	TriggerCount int                   `json:"trigger_count" doc:"Counted up to 1000."`
 	NextAt       time.Time             `json:"next_at,omitzero" doc:"The next slot. Absent if there is none, or from 1000 triggers on."`
-	Live         map[schemas.State]int `json:"live,omitempty" doc:"Live runs by state."`
+	Live         map[schemas.State]int `json:"live,omitempty" doc:"Live runs by state. Each count stops at 10000."`
 	DeadLetters  int                   `json:"dead_letters"`
 	Workers      int                   `json:"workers" doc:"Live workers that handle the job."`
 	Last         *Run                  `json:"last,omitempty" doc:"The latest finished run."`

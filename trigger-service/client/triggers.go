@@ -49,7 +49,7 @@ func (c *Client) Preview(ctx context.Context, request resource.PreviewRequest) (
 }
 
 // EraseOwner takes one step of deleting an owner's triggers and history. A run
-// that is live is cancelled, and deleted by a step after it has ended.
+// that is live is cancelled first.
 func (c *Client) EraseOwner(ctx context.Context, owner string) (resource.Erasure, error) {
 	return call[resource.Erasure](ctx, c, remove(nil, "owner").ownedBy(owner))
 }

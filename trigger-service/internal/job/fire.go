@@ -183,7 +183,7 @@ func (t *Trigger) Plan(j *Job, past *Trigger, now time.Time) {
 		t.wake(j)
 		return
 	}
-	sameSlots := past != nil && past.Schedule != nil && sameSchedule(past.Timing, t.Timing)
+	sameSlots := past != nil && past.SameSchedule(t.Timing)
 	if !sameSlots {
 		t.Runs = 0
 	}
@@ -197,10 +197,6 @@ func (t *Trigger) Plan(j *Job, past *Trigger, now time.Time) {
 		t.aim(t.Schedule.Next(latest(now, t.LastSlot)))
 	}
 	t.wake(j)
-}
-
-func sameSchedule(a, b *Timing) bool {
-	return a.Spec == b.Spec || string(wire.MustMarshal(a.Schedule.Definition())) == string(wire.MustMarshal(b.Schedule.Definition()))
 }
 
 func latest(a, b time.Time) time.Time {

@@ -9,6 +9,7 @@ import (
 	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/definition"
+	"github.com/belfry/belfry/trigger-service/internal/schedule"
 )
 
 // Job is a stored job. Values are shared through a cache, so a change makes a copy.
@@ -152,6 +153,33 @@ func Load(name string, spec []byte) *Job {
 		j.Broken = "the job's stored definition does not load: " + err.Error()
 	}
 	return j
+}
+
+// Written is the job as a file would give it, without its triggers.
+func (j *Job) Written() definition.Job {
+	def := j.Definition
+	if j.Pause != nil {
+		def.Paused = new(true)
+	}
+	return def
+}
+
+// Effective spells out the policies in force, defaults included.
+func (j *Job) Effective() definition.Job {
+	limit := func(d time.Duration, unlimited string) string {
+		if d == 0 {
+			return unlimited
+		}
+		return schedule.FormatDuration(d)
+	}
+	millis := func(ms int64) string { return schedule.FormatDuration(time.Duration(ms) * time.Millisecond) }
+	return definition.Job{
+		Name: j.Name, Queue: j.Queue, Timeout: limit(j.Timeout, "none"), ExpireAfter: limit(j.ExpireAfter, "never"),
+		Retry:   &definition.Retry{Attempts: new(j.Retry.Attempts), Backoff: millis(j.Retry.BackoffMS), MaxBackoff: millis(j.Retry.MaxBackoffMS)},
+		Overlap: string(j.Overlap), OverlapScope: cmp.Or(j.Definition.OverlapScope, "trigger"), MaxWaiting: new(j.MaxWaiting), MaxRunning: j.MaxRunning,
+		Results: new(!j.NoResults), Lead: limit(j.Lead, ""), Retention: limit(j.Retention, "forever"),
+		OwnerLimits: &definition.OwnerLimits{MaxTriggers: new(j.MaxOwnerTriggers), MinInterval: schedule.FormatDuration(j.MinOwnerInterval)},
+	}
 }
 
 // Spec is the definition as it is stored and compared.

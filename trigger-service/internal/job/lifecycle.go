@@ -148,17 +148,22 @@ func (r *Run) Cancel(reason string, now time.Time) bool {
 	return true
 }
 
-// Retriable reports whether Retry applies.
-func (r *Run) Retriable() bool {
-	return r.State == schemas.Failed || r.State == schemas.Cancelled || r.State == schemas.Expired
+// Abandon is Cancel without waiting for a worker, for a run that is about to be deleted.
+func (r *Run) Abandon(reason string, now time.Time) bool {
+	r.end(schemas.Cancelled, reason, now)
+	return true
 }
 
-// Retry gives an ended run a fresh set of attempts under the same id.
-func (r *Run) Retry(j *Job, by string, now time.Time) {
+// Retry gives a failed, cancelled or expired run a fresh set of attempts under the same id.
+func (r *Run) Retry(j *Job, by string, now time.Time) bool {
+	if r.State != schemas.Failed && r.State != schemas.Cancelled && r.State != schemas.Expired {
+		return false
+	}
 	r.Details = Details{
 		By: by, Key: r.Key, CreatedAt: r.CreatedAt, PreviousAt: r.PreviousAt,
 		Epoch: r.Epoch + 1, FollowUp: r.FollowUp,
 	}
 	r.wait(j, latest(now, r.ScheduledAt()), now)
 	r.ExpiresAt = time.Time{}
+	return true
 }

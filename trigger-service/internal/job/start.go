@@ -7,10 +7,10 @@ import (
 
 // Start is a request to run a job by hand.
 type Start struct {
-	By, Key string
-	At      time.Time
-	Payload json.RawMessage
-	// Trigger lends its name, owner, payload and lane.
+	By, Key, Owner string
+	At             time.Time
+	Payload        json.RawMessage
+	// Trigger lends its name, payload and lane.
 	Trigger *Trigger
 	// Sole is the job's only trigger, if it has just one.
 	Sole *Trigger
@@ -28,13 +28,13 @@ func Manual(j *Job, s Start, now time.Time) *Run {
 		at = s.At.Add(time.Millisecond - 1).Truncate(time.Millisecond)
 	}
 	r := newRun(newID(at, manualFamily, NewNumber()), j, s.Trigger, CauseManual, now)
-	r.By, r.Key, r.Payload = s.By, s.Key, j.Definition.Payload
+	r.By, r.Key, r.Owner, r.Payload = s.By, s.Key, s.Owner, j.Definition.Payload
 	switch {
 	case s.Trigger != nil:
 		r.Payload = Overlay(r.Payload, s.Trigger.Payload)
 	case s.Sole != nil:
 		r.Lane.ID = s.Sole.ID
-	case s.Key == "":
+	case s.Key == "" && s.Owner == "":
 		r.Lane.ID = HandLane
 	}
 	r.Payload = Overlay(r.Payload, s.Payload)

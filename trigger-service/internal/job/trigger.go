@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/belfry/belfry/internal/wire"
@@ -71,6 +73,8 @@ type Timing struct {
 // Calendars are compiled calendars by name.
 type Calendars map[string]*schedule.Calendar
 
+const maxSpec = 32 << 10
+
 // CompileTiming checks the fields of a trigger that say when it fires.
 func CompileTiming(def definition.Trigger, calendars Calendars) (*Timing, definition.Problems) {
 	var c checker
@@ -93,7 +97,10 @@ func CompileTiming(def definition.Trigger, calendars Calendars) (*Timing, defini
 	t.Spec = string(wire.MustMarshal(definition.Trigger{
 		Schedule: compiled.Definition(), Misfire: def.Misfire, MisfireAfter: def.MisfireAfter, MaxRuns: def.MaxRuns,
 	}))
-	return t, nil
+	if len(t.Spec) > maxSpec {
+		c.Addf("", "the schedule is %d bytes long; the limit is %d", len(t.Spec), maxSpec)
+	}
+	return t, c.Problems
 }
 
 // LoadTiming rebuilds a timing from its Spec. One that no longer loads is Broken.
@@ -108,12 +115,42 @@ func LoadTiming(spec string, calendars Calendars) *Timing {
 	return t
 }
 
+// SameSchedule reports whether two timings have the same slots, given the same calendar.
+func (t *Timing) SameSchedule(other *Timing) bool {
+	return t.Spec == other.Spec ||
+		t.Schedule != nil && other.Schedule != nil && reflect.DeepEqual(t.Schedule.Definition(), other.Schedule.Definition())
+}
+
+// Timings saves compiling one timing again for each trigger that has it.
+type Timings map[string]*Timing
+
+func (ts Timings) compile(def definition.Trigger, calendars Calendars) (*Timing, definition.Problems) {
+	def.Name, def.Owner, def.Payload, def.Paused = "", "", nil, nil
+	key := string(wire.MustMarshal(def))
+	if t := ts[key]; t != nil {
+		return t, nil
+	}
+	t, problems := CompileTiming(def, calendars)
+	if len(problems) == 0 {
+		ts[key] = t
+	}
+	return t, problems
+}
+
+// TriggerName names a trigger in messages.
+func TriggerName(job, owner, name string) string {
+	if owner == "" {
+		return job + "/" + name
+	}
+	return fmt.Sprintf("%s/%s of %q", job, name, owner)
+}
+
 // CompileTrigger checks a whole trigger of job j. The result has no id and no cursor yet.
-func CompileTrigger(j *Job, def definition.Trigger, calendars Calendars) (*Trigger, definition.Problems) {
+func CompileTrigger(j *Job, def definition.Trigger, calendars Calendars, timings Timings) (*Trigger, definition.Problems) {
 	var c checker
 	c.name("name", def.Name)
 	c.Nest("", CheckLabel("owner", def.Owner))
-	timing, problems := CompileTiming(def, calendars)
+	timing, problems := timings.compile(def, calendars)
 	c.Nest("", problems)
 	payload, problems := CheckOverlay(j.Definition.Payload, def.Payload)
 	c.Nest("", problems)

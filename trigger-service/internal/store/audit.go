@@ -40,3 +40,11 @@ func (tx *Tx) AuditTrail(f AuditFilter) (entries []AuditEntry, err error) {
 	}
 	return entries, query.Find(&entries).Error
 }
+
+// EraseAudit deletes the entries about an owner, in the given jobs or, if that is nil, in all.
+func (tx *Tx) EraseAudit(owner string, jobs []string) error {
+	c := &conditions{}
+	c.add(true, "owner = ?", owner)
+	anyOf(c, "job", jobs)
+	return tx.exec("DELETE FROM audit_entries "+c.where(), c.args...)
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,4 +56,13 @@ func (tx *Tx) count(from string, args ...any) (int, error) {
 		return 0, err
 	}
 	return int(counts[0]), nil
+}
+
+// perJob sums up no more than the first few rows of each job, so that a huge job costs no more than a large one.
+func perJob[T any](tx *Tx, fields func(*T) []any, jobs []int64, summary, rows string, most int, alsoBy string) ([]T, error) {
+	if len(jobs) == 0 {
+		return nil, nil
+	}
+	samples := slices.Repeat([]string{"(" + rows + " WHERE job_id = ?" + limit(most) + ")"}, len(jobs))
+	return collect(tx, fields, summary+" FROM ("+strings.Join(samples, " UNION ALL ")+") sample GROUP BY job_id"+alsoBy, arguments(jobs)...)
 }

@@ -195,3 +195,9 @@ func (c *connector) prepare(ctx context.Context, conn driver.Conn) error {
 	}
 	return nil
 }
+
+// Unavailable reports whether an error comes from the database being away or busy, and not from the request.
+func Unavailable(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || lostRace(err) || errors.Is(err, ErrUnreachable) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+}

@@ -24,23 +24,8 @@ type RunFilter struct {
 	Limit  int
 }
 
-// FindRuns lists runs, live and finished, latest scheduled first.
-func (tx *Tx) FindRuns(f RunFilter) ([]*job.Run, error) {
-	ids, err := tx.FindRunIDs(f)
-	if err != nil {
-		return nil, err
-	}
-	return tx.runsLatestFirst(ids)
-}
-
-func (tx *Tx) runsLatestFirst(ids []job.ID) ([]*job.Run, error) {
-	runs, err := tx.Runs(ids, Anywhere...)
-	slices.SortFunc(runs, func(a, b *job.Run) int { return b.ID.Compare(a.ID) })
-	return runs, err
-}
-
-// FindRunIDs is FindRuns for the ids alone. It merges one index range for each
-// shelf and final state, so its cost follows the limit and not the history.
+// FindRunIDs lists runs, latest scheduled first. It merges one index range for
+// each shelf and final state, so its cost follows the limit and not the history.
 func (tx *Tx) FindRunIDs(f RunFilter) ([]job.ID, error) {
 	states := map[Shelf][]schemas.State{}
 	for _, state := range slices.Concat(schemas.LiveStates, schemas.FinalStates) {
@@ -95,62 +80,32 @@ func (f RunFilter) conditions(states []schemas.State) *conditions {
 	return c
 }
 
-// DeadLetters lists the failed runs that nobody has dealt with, latest first.
-// Of the filter it heeds Jobs, Owner, Before and Limit.
-func (tx *Tx) DeadLetters(f RunFilter) ([]*job.Run, error) {
-	c := &conditions{}
-	anyOf(c, "job_id", f.Jobs)
-	if f.Owner != nil {
-		c.add(true, "(SELECT owner FROM finished_runs WHERE id = run_id) = ?", *f.Owner)
-	}
-	c.add(f.Before != job.ID{}, "run_id < ?", f.Before[:])
-	ids, err := tx.ids("SELECT run_id FROM dead_letters "+c.where()+" ORDER BY run_id DESC"+limit(f.Limit), c.args...)
-	if err != nil {
-		return nil, err
-	}
-	return tx.runsLatestFirst(ids)
-}
-
-// DeadAmong finds which of the runs are dead letters.
-func (tx *Tx) DeadAmong(ids []job.ID) (map[job.ID]bool, error) {
-	dead := map[job.ID]bool{}
-	for batch := range slices.Chunk(ids, BatchSize) {
-		found, err := tx.ids("SELECT run_id FROM dead_letters WHERE run_id IN "+marks(len(batch)), arguments(batch)...)
-		if err != nil {
-			return nil, err
-		}
-		for _, id := range found {
-			dead[id] = true
-		}
-	}
-	return dead, nil
-}
-
-// DeleteDeadLetters marks failed runs as dealt with.
-func (tx *Tx) DeleteDeadLetters(ids []job.ID) error {
-	return deleteIn(tx, "dead_letters", "run_id", ids)
-}
-
 // Tally counts a job's runs in each live state, and its dead letters.
 type Tally struct {
 	Live map[schemas.State]int
 	Dead int
 }
 
-// Tallies counts for the given jobs, or for all if that is nil.
+// TallyLimit is where each of a tally's counts stops.
+const TallyLimit = 10_000
+
+// Tallies counts for each of the jobs.
 func (tx *Tx) Tallies(jobs []int64) (map[int64]Tally, error) {
 	type count struct {
 		job   int64
 		state string
 		n     int
 	}
-	c := &conditions{}
-	anyOf(c, "job_id", jobs)
-	counts, err := collect(tx, func(c *count) []any { return []any{&c.job, &c.state, &c.n} },
-		"SELECT job_id, 'waiting', COUNT(*) FROM waiting_runs "+c.where()+" GROUP BY job_id"+
-			" UNION ALL SELECT job_id, state, COUNT(*) FROM active_runs "+c.where()+" GROUP BY job_id, state"+
-			" UNION ALL SELECT job_id, '', COUNT(*) FROM dead_letters "+c.where()+" GROUP BY job_id",
-		slices.Repeat(c.args, 3)...)
+	var counts []count
+	for _, rows := range []string{
+		"SELECT job_id, 'waiting' state FROM waiting_runs", "SELECT job_id, state FROM active_runs", "SELECT job_id, '' state FROM dead_letters",
+	} {
+		some, err := perJob(tx, func(c *count) []any { return []any{&c.job, &c.state, &c.n} }, jobs, "SELECT job_id, state, COUNT(*)", rows, TallyLimit, ", state")
+		if err != nil {
+			return nil, err
+		}
+		counts = append(counts, some...)
+	}
 	tallies := map[int64]Tally{}
 	for _, c := range counts {
 		t := tallies[c.job]
@@ -164,7 +119,7 @@ func (tx *Tx) Tallies(jobs []int64) (map[int64]Tally, error) {
 		}
 		tallies[c.job] = t
 	}
-	return tallies, err
+	return tallies, nil
 }
 
 // LatestFinished finds the latest finished run of each of the jobs.
@@ -178,7 +133,7 @@ func (tx *Tx) LatestFinished(jobs []int64) (map[int64]*job.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	runs, err := tx.Runs(ids, Finished)
+	runs, err := tx.RunSummaries(ids)
 	for _, r := range runs {
 		latest[r.Lane.Job] = r
 	}

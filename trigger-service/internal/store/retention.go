@@ -59,12 +59,13 @@ const (
 	keepAudit   = 365 * 24 * time.Hour
 )
 
-// PruneRecords deletes a batch each of old workers, nodes, tokens and audit entries.
+// PruneRecords deletes a batch each of old workers, nodes, allowances, tokens and audit entries.
 func (tx *Tx) PruneRecords() error {
 	now := tx.Now()
 	for from, before := range map[string]time.Time{
 		"workers WHERE seen_at":   now.Add(-keepMembers),
 		"nodes WHERE seen_at":     now.Add(-keepMembers),
+		"owners WHERE touched_at": now.Add(-keepAudit),
 		"tokens WHERE expires_at": now,
 		"audit_entries WHERE at":  now.Add(-keepAudit),
 	} {

@@ -21,7 +21,7 @@ func (tx *Tx) SaveRuns(runs []*job.Run) error {
 		rows:        map[destination]*insertion{},
 		departures:  map[Shelf][]job.ID{},
 		keys:        insertion{table: "run_keys", columns: "job_id, owner, run_key, run_id"},
-		deadLetters: insertion{table: "dead_letters", columns: "run_id, job_id", overwrite: true},
+		deadLetters: insertion{table: "dead_letters", columns: "run_id, job_id, owner, queue, epoch", overwrite: true},
 		cancels:     insertion{table: "cancels", columns: "run_id, epoch, queue, queued_by", overwrite: true},
 		endings:     insertion{table: "endings", columns: "run_id", overwrite: true},
 	}
@@ -116,7 +116,7 @@ func (s *saving) follow(r *job.Run, was origin) {
 		s.lost = append(s.lost, *r.Lost)
 	}
 	if arrived && r.State == schemas.Failed {
-		s.deadLetters.add(r.ID[:], r.Lane.Job)
+		s.deadLetters.add(r.ID[:], r.Lane.Job, r.Owner, r.Queue, r.Epoch)
 	}
 	if arrived && shelf == Finished && r.FollowUp {
 		s.endings.add(r.ID[:])

@@ -91,6 +91,20 @@ func (tx *Tx) Runs(ids []job.ID, shelves ...Shelf) ([]*job.Run, error) {
 	return all, err
 }
 
+// RunSummaries reads runs from any shelf, latest first, without their payloads and outputs.
+func (tx *Tx) RunSummaries(ids []job.ID) ([]*job.Run, error) {
+	var all []*job.Run
+	err := tx.visitRuns(ids, Anywhere, NoLock, func(runs []*job.Run) error {
+		for _, r := range runs {
+			r.Payload, r.Output = nil, nil
+		}
+		all = append(all, runs...)
+		return nil
+	})
+	slices.SortFunc(all, func(a, b *job.Run) int { return b.ID.Compare(a.ID) })
+	return all, err
+}
+
 // ChangeRuns locks those of the runs that are on the given shelves, and saves
 // each for which change returns true. Memory stays bounded however many there are.
 func (tx *Tx) ChangeRuns(ids []job.ID, shelves []Shelf, change func(*job.Run) bool) error {

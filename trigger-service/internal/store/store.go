@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -120,6 +121,19 @@ func (s *Store) Transact(ctx context.Context, fn func(*Tx) error) (Effects, erro
 // Now is the database's time.
 func (tx *Tx) Now() time.Time { return tx.store.Now() }
 
+// While runs a long computation, and keeps the server from taking the node for frozen meanwhile.
+func (tx *Tx) While(compute func()) {
+	ctx, done := context.WithCancel(tx.ctx)
+	var pinger sync.WaitGroup
+	pinger.Go(func() {
+		for pause.For(ctx, idleLimit/3) && tx.exec("DO 0") == nil {
+		}
+	})
+	defer pinger.Wait()
+	defer done()
+	compute()
+}
+
 const (
 	errRecordChanged = 1020
 	errDuplicateKey  = 1062
@@ -134,12 +148,15 @@ func errorNumber(err error) uint16 {
 	return 0
 }
 
+// ErrOvertaken says that a transaction read something that has since changed, and should start again.
+var ErrOvertaken = errors.New("another change got in first")
+
 func lostRace(err error) bool {
 	switch errorNumber(err) {
 	case errRecordChanged, errDuplicateKey, errLockWait, errDeadlock:
 		return true
 	}
-	return false
+	return errors.Is(err, ErrOvertaken)
 }
 
 // Lock says how a read locks its rows until the transaction ends.

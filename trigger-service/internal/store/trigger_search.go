@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +12,11 @@ import (
 type TriggerKey struct {
 	Job         int64
 	Owner, Name string
+}
+
+// Compare orders keys as the database does.
+func (k TriggerKey) Compare(other TriggerKey) int {
+	return cmp.Or(cmp.Compare(k.Job, other.Job), cmp.Compare(k.Owner, other.Owner), cmp.Compare(k.Name, other.Name))
 }
 
 // KeyOf is a trigger's key.
@@ -41,7 +47,7 @@ func (f TriggerFilter) conditions() *conditions {
 	c.add(f.Name != "", "name = ?", f.Name)
 	c.add(f.Calendar != "", "calendar = ?", f.Calendar)
 	c.add(f.Owned, "owner > ''")
-	c.add(f.Filed, "filed")
+	c.add(f.Filed, "filed = TRUE")
 	c.add(f.Parked, "parked IS NOT NULL")
 	c.add(!f.DueBy.IsZero(), "due_at <= ?", f.DueBy)
 	// The first test is the one that an index can answer.
@@ -91,17 +97,29 @@ func (tx *Tx) TriggersKeyed(keys []TriggerKey, lock Lock) (map[TriggerKey]*job.T
 	return found, err
 }
 
-// LockOwner makes one owner's requests on a job take turns, so that limits
-// hold. It returns when the owner last started a run by hand.
-func (tx *Tx) LockOwner(jobID int64, owner string) (lastManual time.Time, err error) {
-	if err := tx.exec("INSERT INTO owners (owner, job_id) VALUES (?, ?) ON DUPLICATE KEY UPDATE edits = edits + 1", owner, jobID); err != nil {
-		return lastManual, err
-	}
-	row := tx.db.Raw("SELECT last_manual FROM owners WHERE owner = ? AND job_id = ?", owner, jobID).Row()
-	return lastManual, row.Scan((*timeColumn)(&lastManual))
+// CountLimit is where the counts that are only for show stop.
+const CountLimit = 1000
+
+// Outlook is how many triggers a job has, up to CountLimit, and below that its next slot.
+type Outlook struct {
+	Triggers int
+	Next     time.Time
 }
 
-// NoteManual records that a locked owner started a run by hand.
-func (tx *Tx) NoteManual(jobID int64, owner string, at time.Time) error {
-	return tx.exec("UPDATE owners SET last_manual = ? WHERE owner = ? AND job_id = ?", at, owner, jobID)
+// Outlooks reads the outlook of each of the jobs.
+func (tx *Tx) Outlooks(jobs []int64) (map[int64]Outlook, error) {
+	type row struct {
+		job int64
+		Outlook
+	}
+	rows, err := perJob(tx, func(r *row) []any { return []any{&r.job, &r.Triggers, (*timeColumn)(&r.Next)} }, jobs,
+		"SELECT job_id, COUNT(*), MIN(IF(due_at IS NULL, NULL, next_slot))", "SELECT job_id, due_at, next_slot FROM triggers FORCE INDEX (by_name)", CountLimit, "")
+	outlooks := map[int64]Outlook{}
+	for _, r := range rows {
+		if r.Triggers == CountLimit {
+			r.Next = time.Time{}
+		}
+		outlooks[r.job] = r.Outlook
+	}
+	return outlooks, err
 }
