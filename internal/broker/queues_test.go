@@ -73,7 +73,7 @@ func TestRetriesReturnInOrderOfTheirDelayAndNeverEarly(t *testing.T) {
 
 func TestRemoveDeadTakesOnlyWhatMatches(t *testing.T) {
 	conn := dial(t, virtualHost(t))
-	match := func(d broker.Delivery) bool { id := d.ID; return strings.HasSuffix(id, "7") }
+	match := func(d broker.Delivery) bool { return strings.HasSuffix(d.ID, "7") }
 	require.NoError(t, conn.RemoveDead(t.Context(), "q", match), "there may be no dead-letter queue")
 	require.NoError(t, conn.DeclareDead("q"))
 	dead := tasks("q", 2500)
@@ -85,7 +85,7 @@ func TestRemoveDeadTakesOnlyWhatMatches(t *testing.T) {
 	awaitReady(t, conn, schemas.DeadQueue("q"), 2250)
 	_, consumer := consume(t, conn, schemas.DeadQueue("q"), 2250)
 	for range 2250 {
-		require.False(t, match(receive(t, consumer.Deliveries).ID))
+		require.False(t, match(receive(t, consumer.Deliveries)))
 	}
 }
 
