@@ -117,6 +117,21 @@ func TestATakenOverTaskEndsWithItsLeaseAndSaysNothing(t *testing.T) {
 	assert.Equal(t, 1, n.reports("a")[0].Epoch)
 }
 
+func TestATakeOverWaitsForAPromptConfirm(t *testing.T) {
+	n := newNode(t)
+	link := testenv.Proxy(t, n.url)
+	h := newPuppet(t)
+	n.work(worker.Config{URL: link.URL, Lease: 2400 * time.Millisecond, TakeOverAfter: time.Millisecond}, h.handle)
+	n.awaitConsumers(1)
+	// A round trip now takes longer than the lease.
+	link.Slow(1300 * time.Millisecond)
+	n.dispatch(task("a"))
+	c := h.next()
+	n.awaitRunning("a", 2)
+	require.NoError(t, c.ctx.Err())
+	link.Restore()
+}
+
 func TestLongTasksOutlastTheConsumerTimeoutAndARestartOfTheBroker(t *testing.T) {
 	n, rabbit := privateNode(t, func(o *launcher.Options) {
 		o.RabbitMQConfig = []string{"consumer_timeout = 3000"}

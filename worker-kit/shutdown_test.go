@@ -1,7 +1,10 @@
 package worker_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -74,4 +77,44 @@ func TestUnderAnAlarmNothingIsAckedAndShutdownStillEnds(t *testing.T) {
 
 	require.NoError(t, rabbit.SetMemoryAlarm(t.Context(), false))
 	n.await("both tasks to be back", func() bool { return n.queue(schemas.WorkQueue(job)).Ready == 2 })
+}
+
+func TestRollingRestartsUnderLoadLoseRepeatAndFailNothing(t *testing.T) {
+	n := newNode(t)
+	require.NoError(t, n.conn.DeclareShared())
+	const count, share = 3000, 250
+	tasks := make([]schemas.Task, count)
+	for i := range tasks {
+		tasks[i] = task(fmt.Sprint(i), func(m *schemas.Task) { m.Retry.Attempts = 1 })
+	}
+	n.dispatch(tasks...)
+	var calls atomic.Int32
+	tally := func() (succeeded, failed int) {
+		for _, results := range n.received() {
+			for _, r := range results.Reports {
+				switch r.State {
+				case schemas.Succeeded:
+					succeeded++
+				case schemas.Failed:
+					failed++
+				}
+			}
+		}
+		return succeeded, failed
+	}
+	for calls.Load() < count {
+		enough, target := make(chan struct{}), min(calls.Load()+share, count)
+		p := n.work(worker.Config{}, func(context.Context, *anyTask) error {
+			if calls.Add(1) == target {
+				close(enough)
+			}
+			return nil
+		}, worker.Concurrency(50))
+		receive(t, enough)
+		require.NoError(t, p.stop())
+	}
+	n.await("every report", func() bool { succeeded, _ := tally(); return succeeded >= count })
+	succeeded, failed := tally()
+	assert.Equal(t, []int{count, count, 0}, []int{int(calls.Load()), succeeded, failed})
+
 }

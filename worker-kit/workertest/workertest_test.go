@@ -21,6 +21,7 @@ import (
 type task = worker.Task[any]
 
 func TestHowAHandlerEndsDecidesTheOutcome(t *testing.T) {
+	nested := strings.Repeat("[", 9998) + strings.Repeat("]", 9998)
 	for name, c := range map[string]struct {
 		end   func(*task) error
 		state schemas.State
@@ -33,6 +34,7 @@ func TestHowAHandlerEndsDecidesTheOutcome(t *testing.T) {
 		"nil pointer error": {func(*task) error { return (*fs.PathError)(nil) }, schemas.Retrying, "panic: "},
 		"goexit":            {func(*task) error { runtime.Goexit(); return nil }, schemas.Retrying, "without returning"},
 		"odd output":        {func(t *task) error { return t.SetOutput(make(chan int)) }, schemas.Failed, "does not encode"},
+		"deep output":       {func(t *task) error { return t.SetOutput(json.RawMessage(nested)) }, schemas.Failed, "nested too deeply"},
 		"largest output":    {func(t *task) error { return t.SetOutput(strings.Repeat("x", schemas.MaxOutput-2)) }, schemas.Succeeded, ""},
 		"larger output":     {func(t *task) error { return t.SetOutput(strings.Repeat("x", schemas.MaxOutput-1)) }, schemas.Failed, "the limit is 65536"},
 	} {

@@ -100,10 +100,14 @@ func classify(err error) Outcome {
 	return out
 }
 
-// CheckOutput refuses, for good, an output that is too large to report.
+// CheckOutput refuses, for good, an output that is too large or too deep to report.
 func CheckOutput(output json.RawMessage) error {
 	if len(output) > schemas.MaxOutput {
 		return PermanentError{fmt.Errorf("the output is %d bytes of JSON; the limit is %d", len(output), schemas.MaxOutput)}
+	}
+	// Decoders stop at 10,000 levels, and an output shares its message with other tasks' reports.
+	if len(output) > 10_000 && !json.Valid(fmt.Appendf(nil, "[[[%s]]]", output)) {
+		return PermanentError{errors.New("the output is nested too deeply")}
 	}
 	return nil
 }

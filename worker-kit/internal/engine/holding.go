@@ -115,14 +115,14 @@ func (h *holding) carryOut(v verdict.Verdict) bool {
 		err = h.out.Bury(h.life, h.lane.Name, h.delivery.ID, h.delivery.Body, v.Report.Error)
 	}
 	if err == nil && v.Report.State != "" && v.Report.RunID != "" && !h.task.NoResults {
-		err = h.out.Report(h.life, &v.Report)
+		err = h.out.Report(h.life, v.Report)
 	}
 	if err != nil {
 		h.note(slog.LevelWarn, "task left unconfirmed", "error", err)
 		return false
 	}
 	if !h.takenOver {
-		_ = h.delivery.Ack() // If the channel is gone, the ledger recognises the redelivery.
+		h.sub.ack(h.delivery)
 	}
 	h.noteVerdict(&v)
 	return true

@@ -143,9 +143,9 @@ func (b *inbox) sendStacks(ctx context.Context) {
 	})
 }
 
-// beat sends heartbeats for as long as the worker lives.
+// beat sends heartbeats until it is time for the goodbye, which must be the last.
 func (e *engine) beat() {
-	for pause.For(e.life, e.beatEvery()) {
+	for pause.For(e.life, e.beatEvery()) && !closed(e.givingUp) {
 		e.heartbeat(e.life, schemas.Heartbeat{})
 	}
 }

@@ -37,16 +37,6 @@ type lane struct {
 	subscriptions map[*subscription]bool
 }
 
-type subscription struct {
-	conn     *broker.Conn
-	channel  *broker.Channel
-	consumer *broker.Consumer
-	stopping atomic.Bool
-	ended    chan struct{}
-	// held counts its tasks, under the lane's lock.
-	held int
-}
-
 func newLane(e *engine, queue Queue) *lane {
 	return &lane{Queue: queue, engine: e, changed: newSignal(), free: queue.Concurrency, subscriptions: map[*subscription]bool{}}
 }
@@ -141,14 +131,15 @@ func (l *lane) subscribe(conn *broker.Conn, channel *broker.Channel, limit int) 
 		l.vacate(slots)
 		return errors.Join(undeclared, err)
 	}
-	sub := &subscription{conn: conn, channel: channel, consumer: consumer, ended: make(chan struct{})}
+	sub := &subscription{conn: conn, channel: channel, consumer: consumer, slots: slots, ended: make(chan struct{})}
 	l.subscriptions[sub] = true
-	l.engine.background.Go(func() { l.receive(sub, slots) })
+	l.engine.background.Go(func() { l.receive(sub) })
 	return nil
 }
 
-func (l *lane) receive(sub *subscription, slots int) {
+func (l *lane) receive(sub *subscription) {
 	for delivery := range sub.consumer.Deliveries {
+		sub.unacked.Add(1)
 		l.mu.Lock()
 		sub.held++
 		l.mu.Unlock()
@@ -162,7 +153,7 @@ func (l *lane) receive(sub *subscription, slots int) {
 	defer l.mu.Unlock()
 	delete(l.subscriptions, sub)
 	close(sub.ended)
-	l.vacate(slots - sub.held)
+	l.vacate(sub.slots - sub.held)
 }
 
 // release gives up the slot of one of sub's tasks.
@@ -206,9 +197,11 @@ func (l *lane) unsubscribe() {
 	l.mu.Lock()
 	subscriptions := slices.Collect(maps.Keys(l.subscriptions))
 	l.mu.Unlock()
+	var stops sync.WaitGroup
 	for _, sub := range subscriptions {
-		sub.stop()
+		stops.Go(sub.stop)
 	}
+	stops.Wait()
 }
 
 // sync returns once the broker has read the lane's acks, or never will.
@@ -219,12 +212,4 @@ func (l *lane) sync() {
 	if channel != nil {
 		_ = channel.Sync() // A closed channel holds nothing.
 	}
-}
-
-// stop returns once the subscription can draw in no more tasks.
-func (s *subscription) stop() {
-	if !s.stopping.Swap(true) && !closed(s.ended) {
-		_ = s.consumer.Cancel() // It fails only with its channel, which ends it too.
-	}
-	<-s.ended
 }

@@ -22,10 +22,12 @@ func (h *holding) run() verdict.Verdict {
 	defer h.running.Add(-1)
 	startedAt := time.Now()
 	done := attempt.Start(h.ctx, &h.task, h.lane.Handlers[h.task.Job])
+	quiet := time.NewTimer(quietTime)
 	var out attempt.Outcome
 	select {
 	case out = <-done:
-	case <-time.After(quietTime):
+		quiet.Stop()
+	case <-quiet.C:
 		out = h.awaitLong(done, startedAt)
 	}
 	return verdict.Settle(&h.task, out, h.interruption(), now())
@@ -67,11 +69,15 @@ func (h *holding) keep(ctx context.Context, startedAt time.Time) {
 		if !sentAt.Before(takeOverAt) && h.interruption() != verdict.Lost {
 			report.TakenOver = true
 		}
-		if h.task.NoResults || h.interruption() == verdict.Stop {
+		switch {
+		case h.task.NoResults || h.interruption() == verdict.Stop:
 			lease.Stop()
-		} else if h.out.Report(reportCtx, &report) != nil {
+		case h.out.Report(reportCtx, report) != nil:
 			return
-		} else if report.TakenOver {
+		case !h.takenOver && time.Since(sentAt) > h.Lease/2:
+			// The confirm came too late to rest a lease on. The delivery holds the task meanwhile.
+			continue
+		case report.TakenOver:
 			lease.Reset(time.Until(sentAt.Add(h.Lease - h.beatEvery())))
 		}
 		if report.TakenOver && !h.takenOver {
@@ -100,5 +106,5 @@ func (h *holding) takeOver() {
 	h.mu.Lock()
 	h.takenOver = h.sub.channel.Life().Err() == nil
 	h.mu.Unlock()
-	_ = h.delivery.Ack() // If this is lost, the redelivery finds the run held, or supersedes it.
+	h.sub.ack(h.delivery)
 }

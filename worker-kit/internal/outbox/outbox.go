@@ -19,34 +19,34 @@ type Outbox struct {
 	log    *slog.Logger
 
 	// Each destination has its own pipe, so that trouble with one holds up no other.
-	reports, notices, retries *pipe
-	dead                      map[string]*pipe
+	reports          *pipe[*schemas.Report]
+	notices, retries *pipe[broker.Message]
+	dead             map[string]*pipe[broker.Message]
 }
 
 // New makes the outbox of a worker that serves these queues.
 func New(worker string, queues []string, log *slog.Logger) *Outbox {
-	o := &Outbox{
-		worker:  worker,
-		log:     log,
-		reports: newPipe((*broker.Conn).DeclareResults),
-		notices: newPipe((*broker.Conn).DeclareResults),
-		retries: newPipe((*broker.Conn).DeclareShared),
-		dead:    map[string]*pipe{},
-	}
-	o.reports.publish = o.publishReports
+	o := &Outbox{worker: worker, log: log, dead: map[string]*pipe[broker.Message]{}}
+	o.reports = newPipe(schemas.ResultsExchange, o.publishReports, (*broker.Conn).DeclareResults)
+	o.notices = newPipe(schemas.ResultsExchange, publish, (*broker.Conn).DeclareResults)
+	o.retries = newPipe(schemas.RetryExchange, publish, (*broker.Conn).DeclareShared)
 	for _, queue := range queues {
-		o.dead[queue] = newPipe(func(conn *broker.Conn) error { return conn.DeclareDead(queue) })
+		o.dead[queue] = newPipe(schemas.DeadQueue(queue), publish, func(conn *broker.Conn) error { return conn.DeclareDead(queue) })
 		o.dead[queue].missing = true
 	}
 	return o
 }
 
+func publish(ctx context.Context, conn *broker.Conn, messages []broker.Message) []error {
+	return conn.Publish(ctx, messages...)
+}
+
 // Serve publishes on conn until ctx ends.
 func (o *Outbox) Serve(ctx context.Context, conn *broker.Conn) error {
 	var pipes sync.WaitGroup
-	for _, p := range []*pipe{o.reports, o.notices, o.retries} {
-		pipes.Go(func() { p.serve(ctx, conn, o.log) })
-	}
+	pipes.Go(func() { o.reports.serve(ctx, conn, o.log) })
+	pipes.Go(func() { o.notices.serve(ctx, conn, o.log) })
+	pipes.Go(func() { o.retries.serve(ctx, conn, o.log) })
 	for _, p := range o.dead {
 		pipes.Go(func() { p.serve(ctx, conn, o.log) })
 	}
@@ -55,12 +55,8 @@ func (o *Outbox) Serve(ctx context.Context, conn *broker.Conn) error {
 }
 
 // Report shares a message with the reports of other tasks.
-func (o *Outbox) Report(ctx context.Context, report *schemas.Report) error {
-	body, err := wire.Marshal(report)
-	if err != nil {
-		return err
-	}
-	return o.reports.send(ctx, broker.Message{Exchange: schemas.ResultsExchange, Body: body})
+func (o *Outbox) Report(ctx context.Context, report schemas.Report) error {
+	return o.reports.send(ctx, &report)
 }
 
 // Tell sends the nodes something other than reports.

@@ -14,12 +14,13 @@ import (
 
 // pipe is a group commit. A message that finds it idle leaves at once; those
 // that arrive while it awaits a confirm leave together afterwards.
-type pipe struct {
-	publish func(*broker.Conn, context.Context, ...broker.Message) []error
-	declare func(*broker.Conn) error
+type pipe[T any] struct {
+	exchange string
+	publish  func(context.Context, *broker.Conn, []T) []error
+	declare  func(*broker.Conn) error
 
 	mu      sync.Mutex
-	waiting []letter
+	waiting []letter[T]
 	wake    chan struct{}
 
 	// These belong to serve.
@@ -27,20 +28,20 @@ type pipe struct {
 	logged  string
 }
 
-type letter struct {
-	broker.Message
+type letter[T any] struct {
+	content T
 	// gone closes when the sender stops waiting.
 	gone   <-chan struct{}
 	result chan error
 }
 
-func newPipe(declare func(*broker.Conn) error) *pipe {
-	return &pipe{publish: (*broker.Conn).Publish, declare: declare, wake: make(chan struct{}, 1)}
+func newPipe[T any](exchange string, publish func(context.Context, *broker.Conn, []T) []error, declare func(*broker.Conn) error) *pipe[T] {
+	return &pipe[T]{exchange: exchange, publish: publish, declare: declare, wake: make(chan struct{}, 1)}
 }
 
 // send returns nil once the broker has confirmed the message, or the reason that ctx ended.
-func (p *pipe) send(ctx context.Context, m broker.Message) error {
-	l := letter{Message: m, gone: ctx.Done(), result: make(chan error, 1)}
+func (p *pipe[T]) send(ctx context.Context, content T) error {
+	l := letter[T]{content: content, gone: ctx.Done(), result: make(chan error, 1)}
 	var backoff pause.Backoff
 	for {
 		p.mu.Lock()
@@ -63,8 +64,8 @@ func (p *pipe) send(ctx context.Context, m broker.Message) error {
 	}
 }
 
-func (p *pipe) serve(ctx context.Context, conn *broker.Conn, log *slog.Logger) {
-	var batch []letter
+func (p *pipe[T]) serve(ctx context.Context, conn *broker.Conn, log *slog.Logger) {
+	var batch []letter[T]
 	for {
 		select {
 		case <-p.wake:
@@ -76,14 +77,14 @@ func (p *pipe) serve(ctx context.Context, conn *broker.Conn, log *slog.Logger) {
 		p.mu.Lock()
 		batch, p.waiting = p.waiting, batch[:0]
 		p.mu.Unlock()
-		if batch = slices.DeleteFunc(batch, letter.abandoned); len(batch) > 0 {
+		if batch = slices.DeleteFunc(batch, letter[T].abandoned); len(batch) > 0 {
 			p.flush(ctx, conn, batch, log)
 			clear(batch)
 		}
 	}
 }
 
-func (l letter) abandoned() bool {
+func (l letter[T]) abandoned() bool {
 	select {
 	case <-l.gone:
 		return true
@@ -92,17 +93,17 @@ func (l letter) abandoned() bool {
 	}
 }
 
-func (p *pipe) flush(ctx context.Context, conn *broker.Conn, batch []letter, log *slog.Logger) {
+func (p *pipe[T]) flush(ctx context.Context, conn *broker.Conn, batch []letter[T], log *slog.Logger) {
 	var undeclared, failure error
 	if p.missing {
 		// If this is refused, a node will declare it, and publishing is how to find out.
 		undeclared, p.missing = p.declare(conn), false
 	}
-	messages := make([]broker.Message, len(batch))
+	contents := make([]T, len(batch))
 	for i, l := range batch {
-		messages[i] = l.Message
+		contents[i] = l.content
 	}
-	for i, err := range p.publish(conn, ctx, messages...) {
+	for i, err := range p.publish(ctx, conn, contents) {
 		batch[i].result <- err
 		if err != nil {
 			failure = err
@@ -113,6 +114,6 @@ func (p *pipe) flush(ctx context.Context, conn *broker.Conn, batch []letter, log
 		p.logged = ""
 	} else if text := errors.Join(failure, undeclared).Error(); text != p.logged && ctx.Err() == nil {
 		p.logged = text
-		log.Warn("publishing failed and will be tried again", "exchange", batch[0].Exchange, "error", text)
+		log.Warn("publishing failed and will be tried again", "exchange", p.exchange, "error", text)
 	}
 }

@@ -5,34 +5,40 @@ import (
 	"fmt"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
 )
 
-// maxBundle bounds the reports in one message, in bytes. The largest report fits.
+// maxBundle bounds a message of reports, in bytes. The largest report fits.
 const maxBundle = 256 << 10
 
-// publishReports bundles reports, each already JSON, into as few Results as will hold them.
-func (o *Outbox) publishReports(conn *broker.Conn, ctx context.Context, reports ...broker.Message) []error { //nolint:revive // It stands in for Conn.Publish.
+// publishReports bundles reports into as few Results as will hold them. It
+// encodes them one by one, to know their sizes.
+func (o *Outbox) publishReports(ctx context.Context, conn *broker.Conn, reports []*schemas.Report) []error {
+	const closing = "]}"
 	var bundles []broker.Message
-	bundleOf := make([]int, len(reports))
-	for first := 0; first < len(reports); {
-		end, size := first, 0
-		for end < len(reports) && (end == first || size+len(reports[end].Body) < maxBundle) {
-			size += len(reports[end].Body) + 1
-			bundleOf[end] = len(bundles)
-			end++
+	bundleOf, errs := make([]int, len(reports)), make([]error, len(reports))
+	for i, report := range reports {
+		var encoded []byte
+		if encoded, errs[i] = wire.Marshal(report); errs[i] != nil {
+			continue
 		}
-		body := fmt.Appendf(make([]byte, 0, size+64), `{"schema":%d,"worker":%q,"reports":[`, schemas.Version, o.worker)
-		for _, report := range reports[first:end] {
-			body = append(append(body, report.Body...), ',')
+		if last := len(bundles) - 1; last >= 0 && len(bundles[last].Body)+len(encoded)+len(closing) < maxBundle {
+			bundles[last].Body = append(append(bundles[last].Body, ','), encoded...)
+		} else {
+			opening := fmt.Appendf(nil, `{"schema":%d,"worker":%q,"reports":[`, schemas.Version, o.worker)
+			bundles = append(bundles, broker.Message{Exchange: schemas.ResultsExchange, Body: append(opening, encoded...)})
 		}
-		bundles = append(bundles, broker.Message{Exchange: schemas.ResultsExchange, Body: append(body[:len(body)-1], "]}"...)})
-		first = end
+		bundleOf[i] = len(bundles) - 1
+	}
+	for i := range bundles {
+		bundles[i].Body = append(bundles[i].Body, closing...)
 	}
 	outcomes := conn.Publish(ctx, bundles...)
-	errs := make([]error, len(reports))
 	for i, bundle := range bundleOf {
-		errs[i] = outcomes[bundle]
+		if errs[i] == nil {
+			errs[i] = outcomes[bundle]
+		}
 	}
 	return errs
 }
