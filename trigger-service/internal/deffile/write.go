@@ -1,0 +1,53 @@
+package deffile
+
+import (
+	"bytes"
+	"regexp"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/belfry/belfry/internal/wire"
+)
+
+// Marshal writes documents as block YAML that Read gives back unchanged.
+func Marshal[T any](documents ...T) ([]byte, error) {
+	var out bytes.Buffer
+	for i, document := range documents {
+		if i > 0 {
+			out.WriteString("---\n")
+		}
+		text, err := marshal(document)
+		if err != nil {
+			return nil, err
+		}
+		out.Write(text)
+	}
+	return out.Bytes(), nil
+}
+
+func marshal(document any) ([]byte, error) {
+	encoded, err := wire.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := parseJSON(encoded)
+	if err != nil {
+		return nil, err
+	}
+	unquote(roots[0])
+	return yaml.Dump(roots[0], yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1),
+		yaml.WithQuotePreference(yaml.QuoteDouble))
+}
+
+// plainText is a word, a phrase or a duration. The library still quotes those that read as true or null.
+var plainText = regexp.MustCompile(`^(\pL[\pL\pN _.,/()-]*|(\d+(ms|[smhdw]))+)$`)
+
+// unquote drops the quotes that no reader of YAML needs, even one that takes "no" for false.
+func unquote(node *yaml.Node) {
+	if _, boolean := readBoolean(node.Value); !boolean && plainText.MatchString(node.Value) {
+		node.Style = 0
+	}
+	for _, item := range node.Content {
+		unquote(item)
+	}
+}
