@@ -271,9 +271,9 @@ func (n *node) queue(name string) broker.QueueInfo {
 	return info
 }
 
-func (n *node) awaitConsumers(count int) {
+func (n *node) awaitConsumer() {
 	n.t.Helper()
-	n.await(fmt.Sprint(count, " consumers"), func() bool { return n.queue(schemas.WorkQueue(job)).Consumers == count })
+	n.await("a consumer", func() bool { return n.queue(schemas.WorkQueue(job)).Consumers == 1 })
 }
 
 // raw gives a channel for what no node does.

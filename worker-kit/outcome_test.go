@@ -270,7 +270,7 @@ func TestOnlyARunThatNeverStartedExpires(t *testing.T) {
 func TestAnEarlyTaskIsHeldUntilItsTimeButNoLongerThanItsLead(t *testing.T) {
 	n := newNode(t)
 	p := n.work(worker.Config{}, succeed)
-	n.awaitConsumers(1)
+	n.awaitConsumer()
 	sent := time.Now()
 	early := func(id string, in, lead time.Duration) schemas.Task {
 		return task(id, func(m *schemas.Task) { m.ScheduledAt, m.HoldMS = sent.Add(in), lead.Milliseconds() })

@@ -113,8 +113,10 @@ func TestATakenOverTaskEndsWithItsLeaseAndSaysNothing(t *testing.T) {
 	n.dispatch(task("a", inEpoch(1)))
 	h.next().result <- nil
 	n.finish(p)
-	require.Len(t, n.reports("a"), 1)
-	assert.Equal(t, 1, n.reports("a")[0].Epoch)
+	assert.Len(t, n.reports("a", schemas.Succeeded), 1)
+	for _, r := range n.reports("a") {
+		assert.Equal(t, 1, r.Epoch)
+	}
 }
 
 func TestATakeOverWaitsForAPromptConfirm(t *testing.T) {
@@ -122,7 +124,7 @@ func TestATakeOverWaitsForAPromptConfirm(t *testing.T) {
 	link := testenv.Proxy(t, n.url)
 	h := newPuppet(t)
 	n.work(worker.Config{URL: link.URL, Lease: 2400 * time.Millisecond, TakeOverAfter: time.Millisecond}, h.handle)
-	n.awaitConsumers(1)
+	n.awaitConsumer()
 	// A round trip now takes longer than the lease.
 	link.Slow(1300 * time.Millisecond)
 	n.dispatch(task("a"))

@@ -99,7 +99,7 @@ func TestAnUnreachableBrokerIsOneLineAndIsTriedAgain(t *testing.T) {
 func TestAWorkerNeedsNoNode(t *testing.T) {
 	n := absentNode(t)
 	n.work(worker.Config{}, func(context.Context, *anyTask) error { return errors.New("no") })
-	n.awaitConsumers(1)
+	n.awaitConsumer()
 	var bindings []struct{ Source string }
 	n.env.API("GET", "queues/"+n.env.Name+"/"+schemas.WorkQueue(job)+"/bindings", nil, &bindings)
 	assert.Equal(t, []struct{ Source string }{{""}}, bindings, "only nodes bind work queues")
@@ -146,8 +146,8 @@ func TestAWorkerRestoresWhatIsDeletedUnderIt(t *testing.T) {
 		_, err := raw.QueueDelete(queue, false, false, false)
 		require.NoError(t, err)
 	}
-	n.awaitConsumers(1)
-	require.NoError(t, during.ctx.Err())
+	n.awaitConsumer()
+	require.NoError(t, during.ctx.Err(), n.log.String())
 	during.result <- worker.Permanent(errors.New("no"))
 	assert.Equal(t, "during", n.take(schemas.DeadQueue(job)).MessageId)
 	n.await("the results queue", func() bool { return n.queue(schemas.ResultsQueue).Ready > 0 })
@@ -157,4 +157,14 @@ func TestAWorkerRestoresWhatIsDeletedUnderIt(t *testing.T) {
 	n.dispatch(task("after"))
 	h.next().result <- nil
 	n.awaitReport("after", schemas.Succeeded)
+}
+
+func TestAWorkerFollowsAQueueThatIsReplacedAtOnce(t *testing.T) {
+	n := newNode(t)
+	n.work(worker.Config{Lease: 6 * time.Second}, succeed)
+	n.awaitConsumer()
+	require.NoError(t, n.conn.DeleteQueue(job))
+	n.route(job, job)
+	n.dispatch(task("a"))
+	assert.Equal(t, 1, n.awaitReport("a", schemas.Succeeded).Attempt)
 }

@@ -3,7 +3,10 @@ package broker
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -19,10 +22,10 @@ type Delivery struct {
 }
 
 // Ack removes the message from its queue.
-func (d Delivery) Ack() error { return d.channel.amqp.Ack(d.tag, false) }
+func (d Delivery) Ack() error { return d.channel.ack(d.tag, false) }
 
 // AckThrough acks this delivery and every earlier one of its channel.
-func (d Delivery) AckThrough() error { return d.channel.amqp.Ack(d.tag, true) }
+func (d Delivery) AckThrough() error { return d.channel.ack(d.tag, true) }
 
 // Channel receives deliveries. When it closes, the broker takes back those not acked.
 type Channel struct {
@@ -31,6 +34,13 @@ type Channel struct {
 	readers sync.WaitGroup
 	// calls takes turns, because the library can hand one call the reply to another.
 	calls sync.Mutex
+	// acks counts those since the last Sync.
+	acks atomic.Int64
+}
+
+func (ch *Channel) ack(tag uint64, multiple bool) error {
+	ch.acks.Add(1)
+	return ch.amqp.Ack(tag, multiple)
 }
 
 // Channel opens a channel to consume on.
@@ -57,12 +67,32 @@ func (ch *Channel) Close() {
 	ch.readers.Wait()
 }
 
-// Sync returns once the broker has read every ack sent so far.
+// A channel on the broker has at most 32 acks on their way to a quorum queue. It
+// keeps the rest back, drops them if it closes, and never says when they have gone.
+const (
+	ackBurst     = 16
+	ackBurstWait = 250 * time.Millisecond
+)
+
+// Sync lets the acks sent so far take effect, so that the channel may end.
 func (ch *Channel) Sync() error {
+	burst := ch.acks.Swap(0) > ackBurst
 	ch.calls.Lock()
-	defer ch.calls.Unlock()
 	// Any round trip would do. This one affects only later consumers, which set their own.
-	return ch.amqp.Qos(1, 0, false)
+	err := ch.amqp.Qos(1, 0, false)
+	ch.calls.Unlock()
+	if err == nil && burst {
+		time.Sleep(ackBurstWait)
+	}
+	return err
+}
+
+// StrandsConsumers reports whether a consumer can go deaf without notice. If its
+// queue is deleted and declared again at once, RabbitMQ 3.10 moves it to the new
+// queue and then passes nothing on. The only cure is a new channel.
+func (c *Conn) StrandsConsumers() bool {
+	version, _ := c.amqp.Properties["version"].(string)
+	return strings.HasPrefix(version, "3.")
 }
 
 // Consumer is a subscription to one queue.

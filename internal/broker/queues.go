@@ -108,5 +108,5 @@ collect:
 			return seen, err
 		}
 	}
-	return seen, nil
+	return seen, ch.Sync()
 }

@@ -106,9 +106,7 @@ func (h *holding) isolate() (v verdict.Verdict, start bool) {
 			return v, false
 		}
 	}
-	for _, l := range h.lanes {
-		l.sync()
-	}
+	<-h.syncLanes()
 	if h.marked = h.withConn(h.mark().Set); !h.marked {
 		return h.giveWay(), false
 	}

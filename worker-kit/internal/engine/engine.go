@@ -25,7 +25,7 @@ import (
 const (
 	handlerWait = 4 * time.Second
 	publishWait = 2 * time.Second
-	goodbyeWait = time.Second
+	goodbyeWait = 2 * time.Second
 )
 
 // Settings are complete and already checked.
@@ -151,11 +151,31 @@ func (e *engine) shutDown() {
 	close(e.givingUp)
 	if !e.awaitVacant(0, publishWait, nil, nil) {
 		e.Log.Warn("stopping before RabbitMQ confirmed every task; those left will be delivered again")
-	} else if closed(e.ready) {
-		ctx, cancel := context.WithTimeout(e.life, goodbyeWait)
-		defer cancel()
+	}
+	ctx, cancel := context.WithTimeout(e.life, goodbyeWait)
+	defer cancel()
+	synced := e.syncLanes()
+	if closed(e.ready) {
 		e.heartbeat(ctx, schemas.Heartbeat{Goodbye: true})
 	}
+	select {
+	case <-synced:
+	case <-ctx.Done():
+	}
+}
+
+// syncLanes gives a channel that closes once the acks so far would survive the end of the process.
+func (e *engine) syncLanes() <-chan struct{} {
+	var lanes sync.WaitGroup
+	for _, l := range e.lanes {
+		lanes.Go(l.sync)
+	}
+	synced := make(chan struct{})
+	e.background.Go(func() {
+		lanes.Wait()
+		close(synced)
+	})
+	return synced
 }
 
 // awaitVacant reports whether all slots but keep fell out of use, within the

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
@@ -18,6 +17,10 @@ import (
 // Last chances come in crowds, and each would hand back all the others.
 const probeTime = 50 * time.Millisecond
 
+// deletionTime is how long a lane leaves a queue alone that is being deleted.
+// RabbitMQ 4 closes the whole connection of whoever consumes from it too soon.
+const deletionTime = time.Second
+
 // lane feeds one queue's handlers, and never lets the broker send a task that
 // has no slot to start in.
 //
@@ -28,8 +31,6 @@ type lane struct {
 	Queue
 	engine  *engine
 	changed signal
-	// stale says that the queue may be gone.
-	stale atomic.Bool
 
 	mu            sync.Mutex
 	channel       *broker.Channel
@@ -53,38 +54,56 @@ func (l *lane) declare(conn *broker.Conn) error {
 func (l *lane) serve(ctx context.Context, conn *broker.Conn) {
 	var backoff pause.Backoff
 	var trouble complainer
+	var undeclared error
 	for {
 		began := time.Now()
 		err := l.feed(conn)
+		if err == nil {
+			continue
+		}
 		if time.Since(began) > time.Minute {
 			backoff, trouble = pause.Backoff{}, complainer{}
 		}
 		if !backoff.Wait(ctx) {
 			return
 		}
-		l.stale.Store(true)
-		trouble.warn(l.engine.Log, "subscribing again", err, "queue", l.Name)
+		trouble.warn(l.engine.Log, "subscribing again", errors.Join(undeclared, err), "queue", l.Name)
+		undeclared = l.declare(conn)
 	}
 }
 
-// feed keeps the free slots subscribed while the gate is open, until its channel closes.
+// feed keeps the free slots subscribed while the gate is open, until its channel
+// closes or its queue goes. It returns nil when it is time for a fresh channel.
 func (l *lane) feed(conn *broker.Conn) error {
 	channel, err := conn.Channel()
 	if err != nil {
 		return err
 	}
-	defer channel.Close()
+	on := &line{conn: conn, channel: channel}
+	// Closing the channel would cancel its tasks, and so would a refusal on it. So it is left to them.
+	defer l.engine.background.Go(func() {
+		on.users.Wait()
+		channel.Close()
+	})
+	defer l.unsubscribe()
 	l.mu.Lock()
 	l.channel = channel
 	l.mu.Unlock()
 	life := channel.Life()
+	var checks <-chan time.Time
+	if conn.StrandsConsumers() {
+		checks = time.Tick(max(l.engine.Lease/2, minIdleTime))
+	}
 	for wasClosed := false; life.Err() == nil; {
 		isClosed := closed(l.engine.gate.whenClosed())
 		switch {
+		case on.dropped.Load():
+			pause.For(life, deletionTime)
+			return errors.New("the broker ended the subscription, as it does when a queue is deleted")
 		case isClosed:
 			l.unsubscribe()
 		case wasClosed:
-			err = l.subscribe(conn, channel, 1)
+			err = l.subscribe(on, 1)
 			select {
 			case <-time.After(probeTime):
 			case <-l.engine.gate.whenClosed():
@@ -94,7 +113,7 @@ func (l *lane) feed(conn *broker.Conn) error {
 			if l.scattered() {
 				l.unsubscribe()
 			}
-			err = l.subscribe(conn, channel, l.Concurrency)
+			err = l.subscribe(on, l.Concurrency)
 		}
 		if err != nil {
 			return err
@@ -103,43 +122,47 @@ func (l *lane) feed(conn *broker.Conn) error {
 		select {
 		case <-l.changed:
 		case <-life.Done():
+		case <-checks:
+			if on.idle() && len(l.current()) > 0 {
+				return nil
+			}
 		}
 	}
 	return context.Cause(life)
 }
 
 // subscribe lends the free slots, up to a limit, to a new subscription.
-func (l *lane) subscribe(conn *broker.Conn, channel *broker.Channel, limit int) error {
+func (l *lane) subscribe(on *line, limit int) error {
 	l.mu.Lock()
 	slots := min(l.free, limit)
 	// Under the lock, so that whoever closes the gate and then counts the slots misses none.
-	if slots <= 0 || closed(l.engine.gate.whenClosed()) {
+	if slots <= 0 || closed(l.engine.gate.whenClosed()) || on.dropped.Load() {
 		l.mu.Unlock()
 		return nil
 	}
 	l.free -= slots
 	l.mu.Unlock()
 
-	var undeclared error
-	if l.stale.Swap(false) {
-		undeclared = l.declare(conn)
-	}
-	consumer, err := channel.Consume(schemas.WorkQueue(l.Name), slots)
+	consumer, err := on.channel.Consume(schemas.WorkQueue(l.Name), slots)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
 		l.vacate(slots)
-		return errors.Join(undeclared, err)
+		return err
 	}
-	sub := &subscription{conn: conn, channel: channel, consumer: consumer, slots: slots, ended: make(chan struct{})}
+	sub := &subscription{line: on, consumer: consumer, slots: slots, ended: make(chan struct{})}
 	l.subscriptions[sub] = true
+	on.users.Add(1)
 	l.engine.background.Go(func() { l.receive(sub) })
 	return nil
 }
 
 func (l *lane) receive(sub *subscription) {
+	defer sub.users.Done()
 	for delivery := range sub.consumer.Deliveries {
+		sub.users.Add(1)
 		sub.unacked.Add(1)
+		sub.received.Add(1)
 		l.mu.Lock()
 		sub.held++
 		l.mu.Unlock()
@@ -147,7 +170,7 @@ func (l *lane) receive(sub *subscription) {
 		l.engine.background.Go(h.see)
 	}
 	if !sub.stopping.Load() {
-		l.stale.Store(true)
+		sub.dropped.Store(true)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -158,6 +181,7 @@ func (l *lane) receive(sub *subscription) {
 
 // release gives up the slot of one of sub's tasks.
 func (l *lane) release(sub *subscription) {
+	defer sub.users.Done()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	sub.held--
@@ -193,18 +217,21 @@ func (l *lane) scattered() bool {
 	return l.free > 0
 }
 
-func (l *lane) unsubscribe() {
+func (l *lane) current() []*subscription {
 	l.mu.Lock()
-	subscriptions := slices.Collect(maps.Keys(l.subscriptions))
-	l.mu.Unlock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.subscriptions))
+}
+
+func (l *lane) unsubscribe() {
 	var stops sync.WaitGroup
-	for _, sub := range subscriptions {
+	for _, sub := range l.current() {
 		stops.Go(sub.stop)
 	}
 	stops.Wait()
 }
 
-// sync returns once the broker has read the lane's acks, or never will.
+// sync returns once the lane's acks have taken effect, or never will.
 func (l *lane) sync() {
 	l.mu.Lock()
 	channel := l.channel

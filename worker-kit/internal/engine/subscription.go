@@ -16,8 +16,7 @@ const (
 
 // subscription is one consumer, whose prefetch is the slots that its lane lent it.
 type subscription struct {
-	conn     *broker.Conn
-	channel  *broker.Channel
+	*line
 	consumer *broker.Consumer
 	slots    int
 	// held counts its tasks, under the lane's lock.
@@ -35,6 +34,7 @@ func (s *subscription) ack(delivery broker.Delivery) {
 	s.acking.RLock()
 	defer s.acking.RUnlock()
 	s.unacked.Add(-1)
+	s.acked.Add(1)
 	_ = delivery.Ack()
 }
 
