@@ -2,7 +2,10 @@
 package api
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -52,6 +55,8 @@ func describe(version string) huma.Config {
 	config := huma.DefaultConfig("Belfry", version)
 	// The docs page would load its script from another site, and the hooks add $schema to every body.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	config.Servers = []*huma.Server{{URL: Prefix}}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
@@ -66,6 +71,17 @@ func describe(version string) huma.Config {
 		return name
 	})
 	return config
+}
+
+// unmarshal leaves numbers as text, since huma reads a body untyped to validate
+// it, and a payload's numbers need not fit a float.
+func unmarshal(data []byte, v any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(v); err != nil || !decoder.More() {
+		return err
+	}
+	return errors.New("there is more after the JSON value")
 }
 
 type router struct {

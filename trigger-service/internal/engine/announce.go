@@ -58,7 +58,11 @@ func (a *announcer) run(ctx context.Context, conn *broker.Conn) error {
 			for len(a.messages) > 0 && len(batch) < cap(a.messages) {
 				batch = append(batch, <-a.messages)
 			}
-			conn.Publish(ctx, batch...)
+			if slices.ContainsFunc(conn.Publish(ctx, batch...), broker.IsNotFound) {
+				if err := conn.DeclareResults(); err != nil {
+					return err
+				}
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -108,8 +109,12 @@ func (p *pulse) sendTicks(ctx context.Context, conn *broker.Conn) error {
 		p.mu.Unlock()
 		if p.listeningFor() > 0 {
 			body := wire.MustMarshal(schemas.Results{Schema: schemas.Version, Tick: p.engine.Store.Now()})
-			// A tick that is lost only delays; the listening connection mends the topology.
-			conn.Publish(ctx, slices.Repeat([]broker.Message{{Exchange: schemas.ResultsExchange, Body: body}}, nodes)...)
+			err := conn.Publish(ctx, slices.Repeat([]broker.Message{{Exchange: schemas.ResultsExchange, Body: body}}, nodes)...)[0]
+			if broker.IsNotFound(err) || errors.Is(err, broker.ErrUnroutable) {
+				if err := conn.DeclareResults(); err != nil {
+					return err
+				}
+			}
 		}
 		select {
 		case <-time.After(tickEvery):
