@@ -71,10 +71,12 @@ func argumentsOfUse(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
 		return fmt.Errorf("%s is missing", names[len(args)])
-	case len(args) > len(names) && !strings.Contains(cmd.Use, "..."):
-		return fmt.Errorf("unexpected argument %.40q; put a value with spaces or * in quotes", args[len(names)])
+	case len(args) <= len(names) || strings.Contains(cmd.Use, "..."):
+		return nil
+	case args[len(names)] == "false" || args[len(names)] == "true":
+		return fmt.Errorf("unexpected argument %[1]q; a switch takes its value as --flag=%[1]s", args[len(names)])
 	}
-	return nil
+	return fmt.Errorf("unexpected argument %.40q; put a value with spaces or * in quotes", args[len(names)])
 }
 
 // flagAliases lets --tz stand for --timezone, and a field's own spelling for its flag's.

@@ -101,6 +101,7 @@ func (a *app) jobShow() *cobra.Command {
 				{"Triggers", triggerCount(j.TriggerCount)},
 			})
 			a.Linef("")
+			j.Effective.Description, j.Effective.Payload = j.Description, j.Payload
 			if err := printYAML(a.Printer, j.Effective); err != nil || j.TriggerCount == 0 {
 				return err
 			}

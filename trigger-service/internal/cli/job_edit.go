@@ -59,7 +59,7 @@ belfry job create orders.close --payload '{"reason": "unpaid"}' --attempts 10 --
 		if err != nil {
 			return err
 		}
-		return a.printSavedJob(ctx, api, def.Name, applied)
+		return a.printSavedJob(ctx, api, def.Name, func() { a.printChanges(applied.Changes) })
 	})
 	return cmd
 }
@@ -92,12 +92,24 @@ belfry job edit reports.daily --cron "30 3 * * *"`,
 		if err := flags.apply(&def, trigger.Trigger); err != nil {
 			return err
 		}
+		// A job's version does not cover its triggers, so a change to the trigger alone goes by the trigger's.
+		if !flags.job.Given() && trigger.Version != "" {
+			saved, err := a.replaceTrigger(ctx, api, trigger, def.Triggers[0])
+			if err != nil {
+				return err
+			}
+			return a.printSavedJob(ctx, api, def.Name, func() { a.printSavedTrigger(saved) })
+		}
 		applied, err := api.PutJob(ctx, def, resource.Condition{IfMatch: j.Version})
 		if err != nil {
 			return err
 		}
 		a.noteFiled(len(applied.Changes) > 0 && (j.Source != "" || trigger.Filed))
-		return a.printSavedJob(ctx, api, def.Name, applied)
+		return a.printSavedJob(ctx, api, def.Name, func() {
+			if a.printChanges(applied.Changes); len(applied.Changes) == 0 {
+				a.Linef("No changes.")
+			}
+		})
 	})
 	return cmd
 }
@@ -114,7 +126,7 @@ func soleTrigger(ctx context.Context, api *client.Client, job string) (resource.
 	return api.Trigger(ctx, resource.TriggerRef{Job: job, Name: page.Items[0].Name})
 }
 
-func (a *app) printSavedJob(ctx context.Context, api *client.Client, name string, applied resource.Applied) error {
+func (a *app) printSavedJob(ctx context.Context, api *client.Client, name string, forPeople func()) error {
 	if a.JSON {
 		j, err := api.Job(ctx, name)
 		if err != nil {
@@ -122,9 +134,7 @@ func (a *app) printSavedJob(ctx context.Context, api *client.Client, name string
 		}
 		return a.Result(j, nil)
 	}
-	if a.printChanges(applied.Changes); len(applied.Changes) == 0 {
-		a.Linef("No changes.")
-	}
+	forPeople()
 	return nil
 }
 

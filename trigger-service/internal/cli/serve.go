@@ -72,6 +72,7 @@ belfry serve --listen :8470 --tls-cert node.pem --tls-key node.key`,
 			if err != nil {
 				return err
 			}
+			config.Log.Info("listening", "url", n.URL(), "version", config.Version)
 			return n.Wait()
 		},
 	}

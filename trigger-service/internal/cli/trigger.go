@@ -73,7 +73,7 @@ belfry trigger create digest weekly --owner user-42 --plan "{every: week, on: [m
 		if err != nil {
 			return err
 		}
-		return a.printSavedTrigger("Created", ref, saved)
+		return a.Result(saved, func() { a.printSavedTrigger(saved) })
 	})
 }
 
@@ -98,20 +98,24 @@ func (a *app) triggerEdit() *cobra.Command {
 		if err := flags.apply(&def); err != nil {
 			return err
 		}
-		saved, err := api.PutTrigger(ctx, ref.Job, def, resource.Condition{IfMatch: stored.Version})
+		saved, err := a.replaceTrigger(ctx, api, stored, def)
 		if err != nil {
 			return err
 		}
-		a.noteFiled(stored.Filed)
-		return a.printSavedTrigger("Saved", ref, saved)
+		return a.Result(saved, func() { a.printSavedTrigger(saved) })
 	})
 }
 
-func (a *app) printSavedTrigger(verb string, ref resource.TriggerRef, t resource.Trigger) error {
-	return a.Result(t, func() {
-		a.Linef("%s trigger %s, which is %s.", verb, triggerName(ref), t.State)
-		a.printSchedule("", t.Description, t.Timezone, t.Next)
-	})
+// replaceTrigger saves def, unless someone has changed the trigger since it was read.
+func (a *app) replaceTrigger(ctx context.Context, api *client.Client, read resource.Trigger, def definition.Trigger) (resource.Trigger, error) {
+	saved, err := api.PutTrigger(ctx, read.Job, def, resource.Condition{IfMatch: read.Version})
+	a.noteFiled(err == nil && read.Filed)
+	return saved, err
+}
+
+func (a *app) printSavedTrigger(t resource.Trigger) {
+	a.Linef("Saved trigger %s, which is %s.", triggerName(resource.TriggerRef{Job: t.Job, Name: t.Name, Owner: t.Owner}), t.State)
+	a.printSchedule("", t.Description, t.Timezone, t.Next)
 }
 
 var triggerTable = output.Table[resource.Trigger]{

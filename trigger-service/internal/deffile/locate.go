@@ -3,6 +3,7 @@ package deffile
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,13 +49,19 @@ func (e *Error) Lines() []string {
 
 func (e *Error) Error() string { return strings.Join(e.Lines(), "\n") }
 
+// mention is another place in the file that a message points to.
+var mention = regexp.MustCompile(`at documents\[\d+\][\w.\[\]]*$`)
+
 // Locate finds the lines of problems whose fields read documents[0].jobs[1].timeout.
 // A field that the file lacks gets the line of the nearest thing around it.
 func (f *File[T]) Locate(problems definition.Problems) *Error {
 	top := &yaml.Node{Kind: yaml.SequenceNode, Content: f.roots}
 	faults := make([]Fault, len(problems))
 	for i, problem := range problems {
-		faults[i].Problem = problem
+		faults[i].Field = problem.Field
+		faults[i].Message = mention.ReplaceAllStringFunc(problem.Message, func(place string) string {
+			return "on line " + strconv.Itoa(lineOf(top, strings.TrimPrefix(place, "at documents")))
+		})
 		if path, ok := strings.CutPrefix(problem.Field, "documents"); ok {
 			faults[i].Line = lineOf(top, path)
 			_, faults[i].Field, _ = strings.Cut(path, ".")

@@ -3,6 +3,7 @@ package deffile
 import (
 	"bytes"
 	"regexp"
+	"strconv"
 
 	"go.yaml.in/yaml/v4"
 
@@ -20,7 +21,7 @@ func Marshal[T any](documents ...T) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		out.Write(text)
+		out.Write(escape.ReplaceAllFunc(text, unescapeEmoji))
 	}
 	return out.Bytes(), nil
 }
@@ -37,6 +38,19 @@ func marshal(document any) ([]byte, error) {
 	unquote(roots[0])
 	return yaml.Dump(roots[0], yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1),
 		yaml.WithQuotePreference(yaml.QuoteDouble))
+}
+
+// escape matches \U0001F600, and a doubled backslash so as not to start inside one.
+// Text with a backslash is always in double quotes.
+var escape = regexp.MustCompile(`\\\\|\\U[0-9A-F]{8}`)
+
+// unescapeEmoji undoes the library's habit of escaping every character above U+FFFF.
+func unescapeEmoji(sequence []byte) []byte {
+	code, err := strconv.ParseInt(string(sequence[2:]), 16, 32)
+	if err != nil {
+		return sequence
+	}
+	return []byte(string(rune(code)))
 }
 
 // plainText is a word, a phrase or a duration. The library still quotes those that read as true or null.

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belfry/belfry/internal/launcher"
@@ -41,6 +42,11 @@ type Options struct {
 
 // Run runs the installation until ctx ends or a part of it dies.
 func Run(ctx context.Context, o Options) error {
+	lock, err := claim(o.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
 	servers, err := launcher.Start(ctx, launcher.Options{Dir: o.Dir, Log: o.Log})
 	if err != nil {
 		return unlessStopped(ctx, err)
@@ -48,6 +54,21 @@ func Run(ctx context.Context, o Options) error {
 	err = unlessStopped(ctx, o.runNode(ctx, servers))
 	o.Print.Notef("Stopping. The data stays in %s", o.Dir)
 	return errors.Join(err, servers.Stop())
+}
+
+// claim takes the folder, and removes the env file that a killed process may have left.
+func claim(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "dev.lock"))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return nil, err
+	case !locked:
+		return nil, fmt.Errorf(`"belfry dev" is already running in %s; stop it, or pass another --dir`, dir)
+	}
+	return lock, os.RemoveAll(filepath.Join(dir, envFile))
 }
 
 // unlessStopped drops an error that comes of being asked to stop.
