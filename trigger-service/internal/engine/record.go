@@ -15,6 +15,9 @@ import (
 
 const (
 	resultsPrefetch = 256
+	// deafAfter is how long without even a tick means that the channel has gone deaf,
+	// as RabbitMQ 3.10 makes it when the queue is replaced. A new channel cures that.
+	deafAfter = 20 * tickEvery
 	maxWorkerID     = 200
 	maxStacks       = 2 << 20
 )
@@ -24,6 +27,9 @@ func (e *Engine) record(ctx context.Context, conn *broker.Conn) error {
 	var backoff pause.Backoff
 	for {
 		err := e.consumeResults(ctx, conn)
+		if err == nil {
+			continue
+		}
 		if !errors.Is(err, errNotStored) || ctx.Err() != nil {
 			return err
 		}
@@ -36,6 +42,7 @@ func (e *Engine) record(ctx context.Context, conn *broker.Conn) error {
 
 var errNotStored = errors.New("not stored")
 
+// consumeResults returns nil to ask for a new channel.
 func (e *Engine) consumeResults(ctx context.Context, conn *broker.Conn) error {
 	ch, err := conn.Channel()
 	if err != nil {
@@ -48,7 +55,17 @@ func (e *Engine) consumeResults(ctx context.Context, conn *broker.Conn) error {
 		return err
 	}
 	e.pulse.setListening(true)
-	for last := range consumer.Deliveries {
+	for {
+		var last broker.Delivery
+		var open bool
+		select {
+		case last, open = <-consumer.Deliveries:
+		case <-time.After(deafAfter):
+			return nil
+		}
+		if !open {
+			return errors.New("the broker ended the subscription to " + schemas.ResultsQueue)
+		}
 		var in intake
 		e.read(&in, last)
 		for len(in.reports) < 2*store.BatchSize && len(consumer.Deliveries) > 0 {
@@ -62,7 +79,6 @@ func (e *Engine) consumeResults(ctx context.Context, conn *broker.Conn) error {
 			return err
 		}
 	}
-	return errors.New("the broker ended the subscription to " + schemas.ResultsQueue)
 }
 
 // intake is what some messages from belfry.results held.
