@@ -141,3 +141,13 @@ func (d *daemon) Kill() {
 		d.process = nil
 	}
 }
+
+// PID is the id of the server's process, or zero while it is down.
+func (d *daemon) PID() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.process == nil {
+		return 0
+	}
+	return d.process.cmd.Process.Pid
+}
