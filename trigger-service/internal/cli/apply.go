@@ -13,6 +13,7 @@ import (
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/schemas/resource"
 	"github.com/belfry/belfry/trigger-service/client"
+	"github.com/belfry/belfry/trigger-service/internal/cli/fieldflag"
 	"github.com/belfry/belfry/trigger-service/internal/cli/output"
 	"github.com/belfry/belfry/trigger-service/internal/deffile"
 )
@@ -27,30 +28,36 @@ func (a *app) apply() *cobra.Command {
 the difference with the next fires of each new or changed schedule.`,
 		Example: `belfry apply -f jobs.yaml --dry-run
 belfry apply -f jobs.yaml --prune`,
-		RunE: a.remote(func(ctx context.Context, api *client.Client, _ []string) error {
-			if len(paths) != 1 {
-				return usagef("pass -f once, with a file or - for standard input; one file can hold several documents")
-			}
-			defer a.Waiting("Still working on " + paths[0])()
-			file, err := a.readDefinitions(ctx, paths[0])
-			if err != nil {
-				return err
-			}
-			request.Documents, api.HTTP.Timeout = file.Documents, 0
-			applied, err := api.Apply(ctx, request)
-			if refusal, ok := errors.AsType[*resource.Error](err); ok && len(refusal.Problems) > 0 && wrongInput(refusal) {
-				return file.Locate(refusal.Problems)
-			}
-			if err != nil {
-				return err
-			}
-			return a.Result(applied, func() {
-				a.printChanges(applied.Changes)
-				a.Linef("%s", summary(applied, request.DryRun))
-			})
-		}),
 	}
 	flags := cmd.Flags()
+	cmd.RunE = a.remote(func(ctx context.Context, api *client.Client, _ []string) error {
+		if len(paths) != 1 {
+			return usagef("pass -f once, with a file or - for standard input; one file can hold several documents")
+		}
+		defer a.Waiting("Still working on " + paths[0])()
+		file, err := a.readDefinitions(ctx, paths[0])
+		if err != nil {
+			return err
+		}
+		if len(file.Documents) == 0 {
+			a.Notef("Note: the file is empty.")
+		}
+		request.Documents, api.HTTP.Timeout = file.Documents, 0
+		applied, err := api.Apply(ctx, request)
+		if refusal, ok := errors.AsType[*resource.Error](err); ok && len(refusal.Problems) > 0 && wrongInput(refusal) {
+			for i, problem := range refusal.Problems {
+				refusal.Problems[i].Field = fieldflag.Name(flags, problem.Field)
+			}
+			return file.Locate(refusal.Problems)
+		}
+		if err != nil {
+			return err
+		}
+		return a.Result(applied, func() {
+			a.printChanges(applied.Changes)
+			a.Linef("%s", summary(applied, request.DryRun))
+		})
+	})
 	flags.StringArrayVarP(&paths, "file", "f", nil, "The definition `file`, or - for standard input. Required.")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "Check the file and print the difference, but change nothing.")
 	flags.BoolVar(&request.Prune, "prune", false, "Delete what the file's source no longer defines.")

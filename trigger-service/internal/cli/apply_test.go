@@ -73,7 +73,7 @@ $`, complaint)
 
 	assert.Contains(t, sh.piping(billing).refused("apply -f -"), "stdin:3: calendars[0].ics: open days/off.ics")
 	assert.Contains(t, sh.piping("jobs:\n- nam: a").refused("apply -f -"), `stdin:2: jobs[0]: unknown field "nam"`)
-	assert.Contains(t, sh.piping("").refused("apply --prune -f -"), "prune")
+	assert.Contains(t, sh.piping("").refused("apply --prune -f -"), "stdin: --prune: ")
 	assert.Equal(t, "[]\n", sh.ok("calendar list --json"))
 }
 

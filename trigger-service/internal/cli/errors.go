@@ -92,8 +92,8 @@ func (a *app) explain(cmd *cobra.Command, err error) (lines []string, code int) 
 	return strings.Split("belfry: "+err.Error()+a.serverHint(err), "\n"), code
 }
 
-// envelope is the part of a field's path that a flag has no need of.
-var envelope = regexp.MustCompile(`^((body|query|path|triggers\[0\])\.)+`)
+// envelope is the part of a field's path that means nothing on a command line.
+var envelope = regexp.MustCompile(`^((body|query|path|triggers\[0\]|ids\[\d+\])(\.|$))+`)
 
 func (a *app) tokenHint(refusal *resource.Error) string {
 	if refusal.Status == http.StatusUnauthorized && a.Token == "" {

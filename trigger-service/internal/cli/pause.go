@@ -74,9 +74,12 @@ func (a *app) printOutcome(outcome resource.Outcome, err error, thing, done stri
 		return err
 	}
 	return a.Result(outcome, func() {
-		if outcome.Changed {
+		switch {
+		case outcome.Changed:
 			a.Linef("%s %s.", strings.ToUpper(done[:1])+done[1:], thing)
-		} else {
+		case done == "resumed":
+			a.Linef("No change: %s was not paused.", thing)
+		default:
 			a.Linef("No change: %s was already %s.", thing, done)
 		}
 		if outcome.Cancelled > 0 {

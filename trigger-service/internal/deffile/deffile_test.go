@@ -1,6 +1,7 @@
 package deffile_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -141,7 +142,10 @@ func TestAFaultHasItsLineAndField(t *testing.T) {
 
 func TestASyntaxErrorHasItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"jobs:\n\t- name: a":                    `^jobs.yaml:2: .*indent with spaces, not tabs$`,
+		"jobs:\n\t- name: a":                    `^jobs.yaml:2: indent with spaces, not tabs$`,
+		"source:\u00a0a\njobs: []":              `^jobs.yaml:1: .*no-break space`,
+		"```yaml\njobs: []\n```":                `^jobs.yaml:1: .*Markdown fence`,
+		"// jobs\n{\n\"jobs\": []}":             `^jobs.yaml:1: .*not a comment`,
 		"source: \"open\njobs: []\n":            `^jobs.yaml:3: .*starts on line 1\)$`,
 		"jobs:\n  - name: a\n   queue: b\n":     `^jobs.yaml:3: `,
 		"{\"source\": \"a\",\n\"jobs\": [{}\n}": `^jobs.yaml:3: `,
@@ -168,21 +172,23 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestLimits(t *testing.T) {
-	bomb := "jobs:\n  - payload:\n      - &a0 [[], []]\n"
-	chain := bomb
-	for i := 1; i <= 120; i++ {
-		bomb += fmt.Sprintf("      - &a%d [*a%d, *a%[2]d]\n", i, i-1)
-		chain += fmt.Sprintf("      - &a%d [*a%d]\n", i, i-1)
+	// layers is a payload in which each item holds the one before, some number of times.
+	layers := func(times int) io.Reader {
+		text := bytes.NewBufferString("jobs:\n  - payload:\n      - &a0 []\n")
+		for i := range 120 {
+			fmt.Fprintf(text, "      - &a%d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), times))
+		}
+		return text
 	}
 	for name, test := range map[string]struct {
 		input io.Reader
 		want  string
 	}{
 		"size":                    {endless{}, "larger than the limit of 64 MiB"},
-		"aliases":                 {strings.NewReader(bomb), "aliases expand to more than the limit of 64 MiB"},
+		"aliases":                 {layers(2), "aliases expand to more than the limit of 64 MiB"},
 		"nesting":                 {strings.NewReader("jobs: " + strings.Repeat("[", 1<<20)), "max depth of 100"},
 		"nesting in JSON":         {strings.NewReader(strings.Repeat(`{"a":`, 1<<20)), "max depth of 100"},
-		"nesting through aliases": {strings.NewReader(chain), "max depth of 100"},
+		"nesting through aliases": {layers(1), "max depth of 100"},
 	} {
 		_, err := deffile.Read[definition.File]("jobs.yaml", test.input)
 		assert.ErrorContains(t, err, test.want, name)
