@@ -12,6 +12,11 @@ type Control struct {
 	Stop []Copy `json:"stop,omitempty"`
 	// Welcome answers a Hello. Every outstanding cancel comes with or before it.
 	Welcome bool `json:"welcome,omitempty"`
+	// Serve names work queues whose OwnQueue for this worker it is to consume as well,
+	// from now on. It is repeated in answer to heartbeats.
+	Serve []string `json:"serve,omitempty"`
+	// Outputs answers Results.Read.
+	Outputs *Outputs `json:"outputs,omitempty"`
 	// Stacks asks the worker for its goroutines.
 	Stacks bool `json:"stacks,omitempty"`
 }

@@ -3,6 +3,7 @@ package schemas
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // Names that every job shares.
@@ -10,6 +11,9 @@ const (
 	// ResultsExchange and ResultsQueue carry Results to the nodes.
 	ResultsExchange = "belfry.results"
 	ResultsQueue    = "belfry.results"
+	// LogsExchange and LogsQueue carry Logs, apart from results so that a flood delays none.
+	LogsExchange = "belfry.logs"
+	LogsQueue    = "belfry.logs"
 	// ControlExchange carries Control to workers, by QueueKey or WorkerKey.
 	ControlExchange = "belfry.control"
 	// RetryExchange takes a task under a RetryKey and gives it back to its
@@ -33,6 +37,17 @@ func JobExchange(job string) string { return "belfry.job." + job }
 
 // WorkQueue is where workers take tasks from.
 func WorkQueue(queue string) string { return "belfry.queue." + queue }
+
+// OwnQueue is the share of a queue that is for one worker alone, as broadcast and
+// single routing need. It stands wherever a queue's name does, except that its
+// dead letters and cancels go by the name of the whole queue.
+func OwnQueue(queue, worker string) string { return queue + "@" + worker }
+
+// SplitQueue undoes OwnQueue. The worker is empty for any other queue.
+func SplitQueue(name string) (queue, worker string) {
+	queue, worker, _ = strings.Cut(name, "@")
+	return queue, worker
+}
 
 // DeadQueue keeps a queue's failed tasks. The exchange that feeds it has the same name.
 func DeadQueue(queue string) string { return "belfry.dead." + queue }

@@ -15,6 +15,9 @@ type Results struct {
 	Worker    string     `json:"worker,omitempty"`
 	Reports   []Report   `json:"reports,omitempty"`
 	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
+	Emitted   *Emitted   `json:"emitted,omitempty"`
+	// Read asks for Control.Outputs.
+	Read *Read `json:"read,omitempty"`
 	// Stacks answers Control.Stacks.
 	Stacks string `json:"stacks,omitempty"`
 	// Tick is the database's time when a node sent this. Once it is recorded,
@@ -39,6 +42,9 @@ type Report struct {
 	Error  string          `json:"error,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
 
+	// Mapped comes with a mapper's success. The run then goes on to its subtasks and its reduce.
+	Mapped *Mapped `json:"mapped,omitempty"`
+
 	// NextAttempt is the attempt of the next hop. A snooze, a crash and a
 	// hand-back leave it equal to Attempt.
 	NextAttempt int   `json:"next_attempt,omitempty"`
@@ -60,6 +66,8 @@ type Heartbeat struct {
 	Queues    []ServedQueue `json:"queues"`
 	// Running counts the handlers at work.
 	Running int `json:"running"`
+	// Routable says that the worker obeys Control.Serve.
+	Routable bool `json:"routable,omitempty"`
 	// Hello marks the first heartbeat on a connection, and asks for a Welcome.
 	Hello bool `json:"hello,omitempty"`
 	// Goodbye marks the last heartbeat of a clean shutdown.

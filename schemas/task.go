@@ -4,6 +4,7 @@ package schemas
 
 import (
 	"encoding/json"
+	"strconv"
 	"time"
 )
 
@@ -16,6 +17,17 @@ const (
 	MaxPayload = 256 << 10
 	MaxOutput  = 64 << 10
 	MaxError   = 4 << 10
+)
+
+// MaxParts is the most shards or subtasks that one run may have.
+const MaxParts = 100_000
+
+// Step says which handler of a map-reduce job a task is for. The mapper's task has none.
+type Step string
+
+const (
+	StepSubtask Step = "subtask"
+	StepReduce  Step = "reduce"
 )
 
 // Task asks a worker to carry out a run.
@@ -49,17 +61,35 @@ type Task struct {
 	// NoResults says that nobody waits for reports about this task.
 	NoResults bool `json:"no_results,omitempty"`
 
-	Payload json.RawMessage `json:"payload,omitempty"`
+	// Shard counts from 0 to Shards - 1, over a run's shards, broadcast copies or
+	// subtasks. A reduce has only Shards, and a run with no parts has neither.
+	Shard  int  `json:"shard,omitempty"`
+	Shards int  `json:"shards,omitempty"`
+	Step   Step `json:"step,omitempty"`
+
+	// Inputs are the outputs of a dependent job's parents, by job name.
+	Inputs  map[string]json.RawMessage `json:"inputs,omitempty"`
+	Payload json.RawMessage            `json:"payload,omitempty"`
 }
 
 // Copy identifies one published copy of a run's task. Copies are ordered by
 // epoch and then hop, and the latest is the only one that counts.
 type Copy struct {
 	RunID string `json:"run_id"`
+	// Part counts a run's parts from 1. Each is a task of its own, with its own epoch and hop.
+	Part int `json:"part,omitempty"`
 	// Epoch is raised by a node each time it dispatches the run again.
 	Epoch int `json:"epoch,omitempty"`
 	// Hop is raised by a worker each time it republishes the task.
 	Hop int `json:"hop,omitempty"`
+}
+
+// MessageID is the task's message_id: the run's id, and a dot and the part if it has one.
+func (c Copy) MessageID() string {
+	if c.Part == 0 {
+		return c.RunID
+	}
+	return c.RunID + "." + strconv.Itoa(c.Part)
 }
 
 // Retry is a job's retry policy. The backoff doubles after each attempt.

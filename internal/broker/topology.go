@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -59,7 +60,15 @@ func (d *declarer) bind(queue, key, exchange string, args amqp.Table) {
 
 // DeclareShared declares what all jobs use.
 func (c *Conn) DeclareShared() error {
-	return errors.Join(c.DeclareResults(), c.declare(retryTiers))
+	return errors.Join(c.DeclareResults(), c.declare(logs), c.declare(retryTiers))
+}
+
+// logs is read by one node at a time, which keeps lines in order. When no node
+// keeps up, the oldest lines are dropped and not the broker.
+func logs(d *declarer) {
+	d.exchange(schemas.LogsExchange, amqp.ExchangeFanout, nil)
+	d.queue(schemas.LogsQueue, amqp.Table{"x-single-active-consumer": true, "x-max-length-bytes": int64(128 << 20)})
+	d.bind(schemas.LogsQueue, "", schemas.LogsExchange, nil)
 }
 
 // DeclareResults declares the two ways between workers and nodes.
@@ -97,7 +106,24 @@ func retryTiers(d *declarer) {
 
 // DeclareQueue declares a work queue without binding it, which only nodes do.
 func (c *Conn) DeclareQueue(queue string) error {
-	return c.declare(func(d *declarer) { d.queue(schemas.WorkQueue(queue), amqp.Table{}) })
+	return c.declare(func(d *declarer) { d.workQueue(queue) })
+}
+
+// ownQueueLife is how long a worker's own queue outlasts it.
+const ownQueueLife = time.Hour
+
+// workQueue makes a worker's own queue a classic one that expires, since workers
+// come and go more often than quorum queues should. Recovery covers its loss.
+func (d *declarer) workQueue(queue string) {
+	name := schemas.WorkQueue(queue)
+	if _, worker := schemas.SplitQueue(queue); worker == "" {
+		d.queue(name, amqp.Table{})
+		return
+	}
+	d.step(name, func() error {
+		_, err := d.ch.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "classic", "x-expires": ownQueueLife.Milliseconds()})
+		return err
+	})
 }
 
 // Route is a job and the queue that its tasks go to.
@@ -110,7 +136,7 @@ type Route struct{ Job, Queue string }
 func (c *Conn) DeclareRoute(r Route) error {
 	exchange, queue := schemas.JobExchange(r.Job), schemas.WorkQueue(r.Queue)
 	return c.declare(func(d *declarer) {
-		d.queue(queue, amqp.Table{})
+		d.workQueue(r.Queue)
 		d.exchange(schemas.ReturnExchange, amqp.ExchangeTopic, nil)
 		d.bind(queue, strings.Repeat("*.", schemas.DelayTiers)+r.Queue, schemas.ReturnExchange, nil)
 		d.exchange(exchange, amqp.ExchangeHeaders, nil)

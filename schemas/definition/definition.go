@@ -28,6 +28,10 @@ type Job struct {
 	MaxWaiting   *int   `json:"max_waiting,omitempty" doc:"How many slots of one trigger may wait before the oldest is skipped. Default 100."`
 	MaxRunning   int    `json:"max_running,omitempty" doc:"How many runs of the job may be with workers at once. Default no limit."`
 
+	Routing string          `json:"routing,omitempty" doc:"Which workers get a run: any (default), single or broadcast."`
+	Shards  json.RawMessage `json:"shards,omitempty" doc:"Split each run: a number, the word workers, or a list with a payload for each shard."`
+	After   []string        `json:"after,omitempty" doc:"Start once these jobs have succeeded in the same flow. Write name:failed or name:any to await a failure or either."`
+
 	Results   *bool  `json:"results,omitempty" doc:"False for consumers that never report: a run then ends as delivered. Default true."`
 	Lead      string `json:"lead,omitempty" doc:"Send each slot this much early, for the worker to hold and start on the dot. Up to 1m."`
 	Retention string `json:"retention,omitempty" doc:"How long finished runs are kept, or forever. Default 30d."`

@@ -35,10 +35,17 @@ type Run struct {
 	Slots    int64     `json:"slots,omitempty" doc:"How many slots a skip record stands for, if more than one."`
 	LastSlot time.Time `json:"last_slot,omitzero"`
 
-	Payload  json.RawMessage `json:"payload,omitempty" doc:"Not in lists."`
-	Output   json.RawMessage `json:"output,omitempty" doc:"Not in lists."`
-	Failures []Failure       `json:"failures,omitempty" doc:"The last 100 attempts that went wrong. Not in lists."`
-	Dead     bool            `json:"dead,omitempty" doc:"A dead letter that nobody has replayed or discarded."`
+	Part  int    `json:"part,omitempty" doc:"Set on a part, whose id is its run's with a dot and this number."`
+	Role  string `json:"role,omitempty" doc:"What a part is, such as shard 3, subtask 17, reduce or copy for WORKER."`
+	Parts *Parts `json:"parts,omitempty" doc:"Set on a run that has parts."`
+	Flow  string `json:"flow,omitempty" doc:"The id of the run that began its flow, if it is in one."`
+
+	Progress *Progress                  `json:"progress,omitempty" doc:"As the handler last reported it. Not in lists."`
+	Inputs   map[string]json.RawMessage `json:"inputs,omitempty" doc:"The outputs of its parents. Not in lists."`
+	Payload  json.RawMessage            `json:"payload,omitempty" doc:"Not in lists."`
+	Output   json.RawMessage            `json:"output,omitempty" doc:"Not in lists."`
+	Failures []Failure                  `json:"failures,omitempty" doc:"The last 100 attempts that went wrong. Not in lists."`
+	Dead     bool                       `json:"dead,omitempty" doc:"A dead letter that nobody has replayed or discarded."`
 }
 
 // Failure is an attempt that went wrong.

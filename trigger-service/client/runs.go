@@ -51,3 +51,18 @@ func (c *Client) ReplayDead(ctx context.Context, selection resource.DeadSelectio
 func (c *Client) DiscardDead(ctx context.Context, selection resource.DeadSelection) (resource.DeadStep, error) {
 	return call[resource.DeadStep](ctx, c, post(selection, "dead-letters", "discard"))
 }
+
+// Parts lists the parts of a run.
+func (c *Client) Parts(ctx context.Context, id string, q resource.PartQuery) (resource.Page[resource.Run], error) {
+	return call[resource.Page[resource.Run]](ctx, c, get(params{"state": q.State}.paged(q.Paging), "runs", id, "parts"))
+}
+
+// Flow lists the steps of the flow that a run is in. It is empty for a run in none.
+func (c *Client) Flow(ctx context.Context, id string) ([]resource.FlowStep, error) {
+	return call[[]resource.FlowStep](ctx, c, get(nil, "runs", id, "flow"))
+}
+
+// Log reads the log of a run and its parts, or of one part, from a cursor or from the start.
+func (c *Client) Log(ctx context.Context, id, cursor string) (resource.Log, error) {
+	return call[resource.Log](ctx, c, get(params{"cursor": cursor}, "runs", id, "log"))
+}
