@@ -1,4 +1,4 @@
-# Only Go and make are needed: the targets install MySQL and RabbitMQ if they are missing.
+# Only Go and make are needed, and npm for lint: the targets install MySQL, RabbitMQ and Chromium if they are missing.
 
 FLAVOR ?= $(BELFRY_TEST_FLAVOR)
 PKGS   ?= ./...
@@ -7,7 +7,7 @@ TEST_FLAGS   = -count=1 $(if $(filter-out 0,$(RACE)),-race) $(ARGS)
 WITH_SERVERS = BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/testenv/withservers
 GOLANGCI     = $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help dev build test test-faults bench lint
+.PHONY: help dev build test test-faults bench lint lint-js
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,7 +33,10 @@ test-faults: ## Run the tests that kill processes, cut links and break clusters
 bench: ## Measure throughput and delay
 	BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/bench $(ARGS)
 
-lint: ## Run go vet and golangci-lint
+lint: lint-js ## Run go vet, golangci-lint and lint-js
 	go vet ./...
 	go vet -tags faults ./...
 	$(GOLANGCI) run
+
+lint-js: ## Type-check the browser code (needs npm)
+	internal/checkjs/check.sh
