@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"errors"
 	"time"
 
 	"github.com/belfry/belfry/worker-kit/internal/attempt"
@@ -21,6 +22,9 @@ var (
 	// ErrSuperseded means that the run has been dispatched again. This call's result is ignored.
 	ErrSuperseded = engine.ErrSuperseded
 )
+
+// ErrNoInput is in the error of [Meta.Input] for a job that is not a parent or left no output.
+var ErrNoInput = errors.New("there is no output from that parent")
 
 // Permanent marks an error that another attempt cannot cure, so the task is
 // dead-lettered at once. It may be wrapped further. Permanent(nil) is nil.

@@ -193,7 +193,7 @@ func (n *node) dispatchTo(queue string, tasks ...schemas.Task) {
 	for _, t := range tasks {
 		body, err := json.Marshal(t)
 		require.NoError(n.t, err)
-		messages = append(messages, taskMessage(t.Job, queue, t.RunID, body))
+		messages = append(messages, taskMessage(t.Job, queue, t.MessageID(), body))
 	}
 	n.publish(messages...)
 }
@@ -204,11 +204,11 @@ func (n *node) received() []schemas.Results {
 	return slices.Clone(n.results)
 }
 
-// reports gives a run's reports in the given states, or all but the running ones.
+// reports gives the reports of a run or part in the given states, or all but the running ones.
 func (n *node) reports(id string, states ...schemas.State) (found []schemas.Report) {
 	for _, results := range n.received() {
 		for _, r := range results.Reports {
-			if r.RunID == id && (slices.Contains(states, r.State) || len(states) == 0 && r.State != schemas.Running) {
+			if r.MessageID() == id && (slices.Contains(states, r.State) || len(states) == 0 && r.State != schemas.Running) {
 				found = append(found, r)
 			}
 		}

@@ -38,8 +38,8 @@ func TestATaskReachesItsHandlerAndItsResultComesBack(t *testing.T) {
 	}))
 	p := n.run(w)
 
-	assert.Equal(t, worker.Task[args]{Args: args{json.Number("9007199254740993"), "<🔔>"}, Meta: worker.Meta{
-		RunID: "a", Job: job, Trigger: "nightly", Owner: "shop-7", ScheduledAt: slot, PreviousAt: slot.Add(-time.Hour), Attempt: 1, MaxAttempts: 3,
+	assert.EqualExportedValues(t, worker.Task[args]{Args: args{json.Number("9007199254740993"), "<🔔>"}, Meta: worker.Meta{
+		RunID: "a", Shards: 1, Job: job, Trigger: "nightly", Owner: "shop-7", ScheduledAt: slot, PreviousAt: slot.Add(-time.Hour), Attempt: 1, MaxAttempts: 3,
 	}}, receive(t, got))
 	report := n.awaitReport("a", schemas.Succeeded)
 	assert.Equal(t, schemas.Copy{RunID: "a", Epoch: 2}, report.Copy)

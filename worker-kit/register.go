@@ -20,7 +20,7 @@ const (
 
 type registration struct {
 	job, queue  string
-	handler     Handler
+	steps       map[schemas.Step]Handler
 	concurrency *int
 }
 
@@ -38,10 +38,15 @@ func Queue(name string) Option { return func(r *registration) { r.queue = name }
 // as [Typed] describes. [Worker.Run] refuses to start after a bad or duplicate
 // registration. Handle panics once Run has been called.
 func Handle[T any](w *Worker, job string, fn func(context.Context, *Task[T]) error, options ...Option) {
-	r := registration{job: job, queue: job}
+	var steps map[schemas.Step]Handler
 	if fn != nil {
-		r.handler = Typed(fn)
+		steps = map[schemas.Step]Handler{"": Typed(fn)}
 	}
+	w.register(job, steps, options)
+}
+
+func (w *Worker) register(job string, steps map[schemas.Step]Handler, options []Option) {
+	r := registration{job: job, queue: job, steps: steps}
 	for _, option := range options {
 		option(&r)
 	}
@@ -55,7 +60,7 @@ func (r registration) check() error {
 	if err := schemas.CheckName(r.queue); err != nil {
 		return fmt.Errorf("queue: %w", err)
 	}
-	if r.handler == nil {
+	if r.steps == nil {
 		return errors.New("the handler is nil")
 	}
 	if n := r.concurrency; n != nil && (*n < 1 || *n > maxConcurrency) {
@@ -75,7 +80,7 @@ func plan(jobs []registration, middleware []Middleware) ([]engine.Queue, error) 
 	for _, r := range jobs {
 		i := slices.IndexFunc(queues, func(q engine.Queue) bool { return q.Name == r.queue })
 		if i < 0 {
-			i, queues = len(queues), append(queues, engine.Queue{Name: r.queue, Handlers: map[string]attempt.Func{}})
+			i, queues = len(queues), append(queues, engine.Queue{Name: r.queue, Handlers: map[engine.Kind]attempt.Func{}})
 		}
 		queue := &queues[i]
 		err := r.check()
@@ -94,7 +99,9 @@ func plan(jobs []registration, middleware []Middleware) ([]engine.Queue, error) 
 			problems = append(problems, fmt.Errorf("job %q: %w", r.job, err))
 			continue
 		}
-		queue.Handlers[r.job] = r.handler.With(middleware...).Serve
+		for step, handler := range r.steps {
+			queue.Handlers[engine.Kind{Job: r.job, Step: step}] = handler.With(middleware...).Serve
+		}
 	}
 	for i := range queues {
 		queues[i].Concurrency = cmp.Or(queues[i].Concurrency, DefaultConcurrency)

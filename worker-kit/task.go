@@ -1,10 +1,10 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -22,7 +22,10 @@ type Task[T any] struct {
 type Meta struct {
 	// RunID is the same for every attempt and every delivery of the run.
 	RunID string
-	Job   string
+	// Part tells the shards, broadcast copies, subtasks and reduce of a run apart.
+	// It counts from 1, and is 0 for a whole run and for a mapper.
+	Part int
+	Job  string
 	// Trigger is empty for a run that no trigger started.
 	Trigger string
 	// Owner is the trigger's owner. Belfry sets it, and a payload cannot.
@@ -34,21 +37,58 @@ type Meta struct {
 	PreviousAt time.Time
 	// Attempt counts from 1 to MaxAttempts.
 	Attempt, MaxAttempts int
+	// Shard counts from 0 to Shards - 1, over the run's shards, broadcast copies or
+	// subtasks. A plain run is shard 0 of 1. In a reduce, Shards counts the subtasks.
+	Shard, Shards int
+	// Step is empty except in the subtasks and the reduce of a [MapReduce].
+	Step schemas.Step
+	// Inputs are the outputs of a dependent job's parents, by job name. [Meta.Input] decodes one.
+	Inputs map[string]json.RawMessage
 
 	output json.RawMessage
+	// call is nil in a task that no worker made.
+	call *attempt.Call
+}
+
+// Input decodes the output of a parent job into v, as [Typed] does a payload. The
+// output of a sharded parent is an array. Its errors are [Permanent].
+func (m *Meta) Input(job string, v any) error {
+	input, err := m.Inputs[job], ErrNoInput
+	if len(input) > 0 && string(input) != "null" {
+		err = decode(input, v)
+	}
+	if err != nil {
+		return Permanent(fmt.Errorf("the input from %q: %w", job, err))
+	}
+	return nil
+}
+
+// Log gives a logger whose lines are kept with the run, up to 1 MiB an attempt,
+// and also go to Config.Logger. It never waits for the broker.
+func (m *Meta) Log() *slog.Logger {
+	if m.call == nil {
+		return slog.Default()
+	}
+	return m.call.Journal.Logger()
+}
+
+// Progress says how far the handler has got. A total of 0 means that it is unknown.
+// Call it as often as you like: only the latest is sent, a few times a second.
+func (m *Meta) Progress(done, total int64, note string) {
+	if m.call != nil {
+		m.call.Journal.Progress(schemas.Progress{Done: done, Total: total, Note: note})
+	}
 }
 
 // SetOutput stores v, as JSON, with the run if the handler succeeds. An output of
 // more than 64 KiB fails the run for good, unless a later call replaces it.
 // Its errors are [Permanent], so a handler can end with "return t.SetOutput(v)".
 func (m *Meta) SetOutput(v any) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	output, err := encode(v)
+	if err != nil {
 		return Permanent(fmt.Errorf("the output does not encode as JSON: %w", err))
 	}
-	m.output = bytes.ToValidUTF8(bytes.TrimSpace(encoded.Bytes()), []byte("\uFFFD"))
+	m.output = output
 	return attempt.CheckOutput(m.output)
 }
 
@@ -65,12 +105,8 @@ type Middleware func(next Handler) Handler
 func Typed[T any](fn func(context.Context, *Task[T]) error) Handler {
 	return func(ctx context.Context, raw *Task[json.RawMessage]) error {
 		task := &Task[T]{Meta: raw.Meta}
-		if len(raw.Args) > 0 {
-			decoder := json.NewDecoder(bytes.NewReader(raw.Args))
-			decoder.UseNumber()
-			if err := decoder.Decode(&task.Args); err != nil {
-				return Permanent(fmt.Errorf("the payload does not decode: %w", err))
-			}
+		if err := decode(raw.Args, &task.Args); err != nil {
+			return Permanent(fmt.Errorf("the payload does not decode: %w", err))
 		}
 		err := fn(ctx, task)
 		raw.output = task.output
@@ -89,10 +125,15 @@ func (h Handler) With(middleware ...Middleware) Handler {
 // Serve calls h with a task as it came from the broker, and returns its output.
 func (h Handler) Serve(ctx context.Context, message *schemas.Task) (json.RawMessage, error) {
 	task := &Task[json.RawMessage]{Args: message.Payload, Meta: Meta{
-		RunID: message.RunID, Job: message.Job, Trigger: message.Trigger, Owner: message.Owner,
+		RunID: message.RunID, Part: message.Part, Job: message.Job, Trigger: message.Trigger, Owner: message.Owner,
 		ScheduledAt: message.ScheduledAt, PreviousAt: message.PreviousAt,
 		Attempt: message.Attempt, MaxAttempts: max(message.Retry.Attempts, message.Attempt),
+		Shard: message.Shard, Shards: message.Shards, Step: message.Step, Inputs: message.Inputs,
+		call: attempt.CallOf(ctx),
 	}}
+	if task.Step != schemas.StepReduce {
+		task.Shards = max(task.Shards, 1)
+	}
 	err := h(ctx, task)
 	return task.output, err
 }

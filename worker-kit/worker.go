@@ -6,6 +6,8 @@
 // succeeds, an error is retried and in the end dead-lettered, [Permanent] is
 // dead-lettered at once, and [Snooze] comes back later.
 //
+// [HandleMapReduce] registers a job that splits itself into subtasks.
+//
 // A task is delivered at least once. Package once makes a database effect happen
 // exactly once, and package workertest tests a handler without a broker.
 package worker

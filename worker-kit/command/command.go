@@ -3,8 +3,8 @@
 // Package command is a handler that runs a program for each task.
 //
 // The program gets the payload on its standard input and the task's facts in its
-// environment. Exit code 0 succeeds, [ExitPermanent] dead-letters the task at
-// once, and any other is retried.
+// environment, and what it prints goes to the run's log. Exit code 0 succeeds,
+// [ExitPermanent] dead-letters the task at once, and any other is retried.
 package command
 
 import (
@@ -23,6 +23,8 @@ import (
 	"time"
 
 	worker "github.com/belfry/belfry/worker-kit"
+	"github.com/belfry/belfry/worker-kit/internal/attempt"
+	"github.com/belfry/belfry/worker-kit/internal/journal"
 )
 
 // ExitPermanent says that another attempt would not help. It is EX_DATAERR in sysexits.h.
@@ -51,15 +53,45 @@ func New(config Config) (worker.Handler, error) {
 	var turns sync.Mutex
 	stdout, stderr := shared{&turns, config.Stdout}, shared{&turns, config.Stderr}
 	return func(ctx context.Context, task *worker.Task[json.RawMessage]) error {
+		inputs, err := writeInputs(task.Inputs)
+		if err != nil {
+			return fmt.Errorf("writing the parents' outputs to a file: %w", err)
+		} else if inputs != "" {
+			defer os.Remove(inputs) //nolint:errcheck // The command may have moved it.
+		}
 		var last tail
 		cmd := exec.Command(config.Args[0], config.Args[1:]...)
-		cmd.Env = environment(os.Environ(), &task.Meta)
+		cmd.Env = environment(os.Environ(), &task.Meta, inputs)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(task.Args), stdout, io.MultiWriter(&last, stderr)
+		if call := attempt.CallOf(ctx); call != nil {
+			outLog, errLog := &journal.Stream{Journal: &call.Journal, Level: "STDOUT"}, &journal.Stream{Journal: &call.Journal, Level: "STDERR"}
+			defer outLog.Flush()
+			defer errLog.Flush()
+			cmd.Stdout, cmd.Stderr = io.MultiWriter(outLog, cmd.Stdout), io.MultiWriter(errLog, cmd.Stderr)
+		}
 		return explain(runGroup(ctx, cmd), last.String())
 	}, nil
 }
 
-func environment(inherited []string, task *worker.Meta) []string {
+// writeInputs names a private file that holds the inputs, if there are any. They
+// may be larger than the environment allows.
+func writeInputs(inputs map[string]json.RawMessage) (string, error) {
+	if len(inputs) == 0 {
+		return "", nil
+	}
+	file, err := os.CreateTemp("", "belfry-inputs-*.json")
+	if err != nil {
+		return "", err
+	}
+	encoder := json.NewEncoder(file)
+	encoder.SetEscapeHTML(false)
+	if err := errors.Join(encoder.Encode(inputs), file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
+}
+
+func environment(inherited []string, task *worker.Meta, inputs string) []string {
 	env := slices.DeleteFunc(inherited, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(secrets, name)
@@ -71,6 +103,9 @@ func environment(inherited []string, task *worker.Meta) []string {
 		"BELFRY_OWNER="+task.Owner,
 		"BELFRY_SCHEDULED_AT="+task.ScheduledAt.UTC().Format(time.RFC3339Nano),
 		"BELFRY_ATTEMPT="+strconv.Itoa(task.Attempt),
+		"BELFRY_SHARD="+strconv.Itoa(task.Shard),
+		"BELFRY_SHARDS="+strconv.Itoa(task.Shards),
+		"BELFRY_INPUTS="+inputs,
 	)
 }
 

@@ -2,6 +2,8 @@
 // its task is delivered at least once. It records the run in the transaction that
 // has the effect, so either both are committed or neither is.
 //
+// Each part of a run counts as a run of its own.
+//
 // It works with MySQL and MariaDB through database/sql, and imports no driver.
 package once
 
@@ -10,6 +12,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	worker "github.com/belfry/belfry/worker-kit"
@@ -52,8 +55,13 @@ func Claim[T any](ctx context.Context, tx *sql.Tx, task *worker.Task[T]) (first 
 	if task.RunID == "" {
 		return false, errors.New("once: the task has no run id")
 	}
+	var part string
+	if task.Part != 0 {
+		part = strconv.Itoa(task.Part)
+	}
 	// ON DUPLICATE KEY UPDATE would count a duplicate as a row on a connection with clientFoundRows.
-	rows, err := affected(tx.ExecContext(ctx, `INSERT IGNORE INTO belfry_once (run_id, done_at) VALUES (?, UTC_TIMESTAMP(6))`, task.RunID))
+	rows, err := affected(tx.ExecContext(ctx,
+		`INSERT IGNORE INTO belfry_once (run_id, part, done_at) VALUES (?, ?, UTC_TIMESTAMP(6))`, task.RunID, part))
 	if err != nil {
 		return false, fmt.Errorf("once: recording the run: %w", err)
 	}

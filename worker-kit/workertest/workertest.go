@@ -6,12 +6,14 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/belfry/belfry/schemas"
 	worker "github.com/belfry/belfry/worker-kit"
 	"github.com/belfry/belfry/worker-kit/internal/attempt"
+	"github.com/belfry/belfry/worker-kit/internal/journal"
 	"github.com/belfry/belfry/worker-kit/internal/verdict"
 )
 
@@ -29,9 +31,14 @@ type Result struct {
 	Delay time.Duration
 	// Output is the JSON that the run would store.
 	Output json.RawMessage
+	// Logs are the lines that the run would store.
+	Logs []schemas.LogLine
+	// Progress is the last that was reported, if any.
+	Progress *schemas.Progress
 }
 
 type setup struct {
+	t          testing.TB
 	task       schemas.Task
 	middleware []worker.Middleware
 }
@@ -44,24 +51,48 @@ type Option func(*setup)
 // first of five attempts at a new run that is due now, with a backoff of 10 seconds.
 func Run[T any](t testing.TB, handler func(context.Context, *worker.Task[T]) error, args any, options ...Option) Result {
 	t.Helper()
-	s := setup{task: schemas.Task{
+	s := newSetup(t, args, options)
+	result, _ := s.attempt(s.task, worker.Typed(handler), nil)
+	return result
+}
+
+func newSetup(t testing.TB, args any, options []Option) *setup {
+	t.Helper()
+	s := &setup{t: t, task: schemas.Task{
 		Copy: schemas.Copy{RunID: rand.Text()}, Job: "test", ScheduledAt: time.Now().UTC(), Attempt: 1,
 		Retry: schemas.Retry{Attempts: 5, BackoffMS: 10_000, MaxBackoffMS: 600_000},
 	}}
-	if raw, ok := args.(json.RawMessage); ok {
-		s.task.Payload = raw
-	} else if args != nil {
-		var err error
-		if s.task.Payload, err = json.Marshal(args); err != nil {
-			t.Fatalf("workertest: the arguments do not encode as JSON: %v", err)
-		}
-	}
+	s.task.Payload = s.encode(args)
 	for _, option := range options {
-		option(&s)
+		option(s)
 	}
-	out := <-attempt.Start(t.Context(), &s.task, worker.Typed(handler).With(s.middleware...).Serve)
-	v := verdict.Settle(&s.task, out, verdict.None, verdict.Moment{Now: time.Now()})
-	return Result{State: v.Report.State, Err: out.Err, Snoozed: out.Kind == attempt.Snoozed, Delay: v.Delay, Output: v.Report.Output}
+	return s
+}
+
+func (s *setup) encode(v any) json.RawMessage {
+	s.t.Helper()
+	if raw, ok := v.(json.RawMessage); ok || v == nil {
+		return raw
+	}
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		s.t.Fatalf("workertest: the arguments do not encode as JSON: %v", err)
+	}
+	return encoded
+}
+
+func (s *setup) attempt(task schemas.Task, handler worker.Handler, nodes attempt.Nodes) (Result, *schemas.Mapped) {
+	backlog := journal.NewBacklog()
+	call := &attempt.Call{Task: &task, Nodes: nodes, Journal: journal.Journal{Backlog: backlog, Task: &task, Echo: slog.New(slog.DiscardHandler)}}
+	out := <-attempt.Start(s.t.Context(), call, handler.With(s.middleware...).Serve)
+	call.Journal.Close()
+	v := verdict.Settle(&task, out, verdict.None, verdict.Moment{Now: time.Now()})
+	result := Result{State: v.Report.State, Err: out.Err, Snoozed: out.Kind == attempt.Snoozed, Delay: v.Delay, Output: v.Report.Output}
+	// Nothing was taken before, so one entry holds it all.
+	if logs := backlog.Take(); len(logs) > 0 {
+		result.Logs, result.Progress = logs[0].Entries[0].Lines, logs[0].Entries[0].Progress
+	}
+	return result, v.Report.Mapped
 }
 
 // RunID sets the run's id, so that a test can deliver one run twice.
@@ -85,6 +116,21 @@ func PreviousAt(at time.Time) Option { return func(s *setup) { s.task.PreviousAt
 // Attempt makes the task attempt n of limit.
 func Attempt(n, limit int) Option {
 	return func(s *setup) { s.task.Attempt, s.task.Retry.Attempts = n, limit }
+}
+
+// Shard makes the task shard n, from 0, of count.
+func Shard(n, count int) Option {
+	return func(s *setup) { s.task.Part, s.task.Shard, s.task.Shards = n+1, n, count }
+}
+
+// Input gives the task the output of a parent job, encoded like the payload.
+func Input(job string, output any) Option {
+	return func(s *setup) {
+		if s.task.Inputs == nil {
+			s.task.Inputs = map[string]json.RawMessage{}
+		}
+		s.task.Inputs[job] = s.encode(output)
+	}
 }
 
 // Timeout bounds the attempt, to the millisecond.

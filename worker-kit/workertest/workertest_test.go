@@ -85,7 +85,7 @@ func TestOptionsReachTheHandlerThroughItsMiddleware(t *testing.T) {
 		workertest.RunID("r"), workertest.Job("j"), workertest.Trigger("t"), workertest.Owner("o"), workertest.Attempt(2, 4),
 		workertest.ScheduledAt(slot), workertest.PreviousAt(slot.Add(-time.Hour)), workertest.Middleware(note("outer"), note("inner")))
 	assert.Equal(t, []string{"outer 7", "inner 7"}, order)
-	assert.Equal(t, worker.Meta{
-		RunID: "r", Job: "j", Trigger: "t", Owner: "o", Attempt: 2, MaxAttempts: 4, ScheduledAt: slot, PreviousAt: slot.Add(-time.Hour),
+	assert.EqualExportedValues(t, worker.Meta{
+		RunID: "r", Shards: 1, Job: "j", Trigger: "t", Owner: "o", Attempt: 2, MaxAttempts: 4, ScheduledAt: slot, PreviousAt: slot.Add(-time.Hour),
 	}, got)
 }

@@ -49,15 +49,17 @@ type Outcome struct {
 	Text   string
 	Delay  time.Duration
 	Output json.RawMessage
+	Mapped *schemas.Mapped
 
 	StartedAt, FinishedAt time.Time
 }
 
 // Start calls fn in a goroutine of its own, within the task's timeout. The
 // outcome arrives only once fn has ended, however long it ignores its context.
-func Start(ctx context.Context, task *schemas.Task, fn Func) <-chan Outcome {
+func Start(ctx context.Context, call *Call, fn Func) <-chan Outcome {
 	done := make(chan Outcome, 1)
 	go func() {
+		task, ctx := call.Task, context.WithValue(ctx, callKey{}, call)
 		started := time.Now()
 		if timeout := Millis(task.TimeoutMS); timeout > 0 {
 			var cancel context.CancelFunc
@@ -84,7 +86,7 @@ func Start(ctx context.Context, task *schemas.Task, fn Func) <-chan Outcome {
 			out = classify(err)
 			return
 		}
-		out = Outcome{Kind: Succeeded, Output: output}
+		out = Outcome{Kind: Succeeded, Output: output, Mapped: call.Mapped}
 	}()
 	return done
 }
@@ -102,12 +104,17 @@ func classify(err error) Outcome {
 
 // CheckOutput refuses, for good, an output that is too large or too deep to report.
 func CheckOutput(output json.RawMessage) error {
-	if len(output) > schemas.MaxOutput {
-		return PermanentError{fmt.Errorf("the output is %d bytes of JSON; the limit is %d", len(output), schemas.MaxOutput)}
+	return CheckJSON("the output", output, schemas.MaxOutput)
+}
+
+// CheckJSON refuses, for good, a value that is too large or too deep to send.
+func CheckJSON(what string, value json.RawMessage, limit int) error {
+	if len(value) > limit {
+		return PermanentError{fmt.Errorf("%s is %d bytes of JSON; the limit is %d", what, len(value), limit)}
 	}
-	// Decoders stop at 10,000 levels, and an output shares its message with other tasks' reports.
-	if len(output) > 10_000 && !json.Valid(fmt.Appendf(nil, "[[[%s]]]", output)) {
-		return PermanentError{errors.New("the output is nested too deeply")}
+	// Decoders stop at 10,000 levels, and a value shares its message with others.
+	if len(value) > 10_000 && !json.Valid(fmt.Appendf(nil, "[[[%s]]]", value)) {
+		return PermanentError{fmt.Errorf("%s is nested too deeply", what)}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/internal/pause"
+	"github.com/belfry/belfry/worker-kit/internal/attempt"
 	"github.com/belfry/belfry/worker-kit/internal/verdict"
 )
 
@@ -15,7 +16,7 @@ func (h *holding) admit() (v verdict.Verdict, start bool) {
 	if !ok {
 		return v, false
 	}
-	arrival.Handled = h.lane.Handlers[h.task.Job] != nil
+	arrival.Handled = h.handler() != nil
 	if arrival.Crashed && verdict.LastChance(&h.task) {
 		// The broker also redelivers tasks that never started. Only a mark proves that this one had its turn.
 		if !h.withConn(func(conn *broker.Conn) (err error) { h.marked, err = h.mark().IsSet(conn); return err }) {
@@ -23,7 +24,7 @@ func (h *holding) admit() (v verdict.Verdict, start bool) {
 		}
 		arrival.Crashed = h.marked
 	}
-	h.progress = max(h.progress, received)
+	h.stage = max(h.stage, received)
 	if v, start = verdict.Admit(&h.task, arrival, now()); !start {
 		if !arrival.Handled && h.task.Deferrals == 0 && v.Next != nil {
 			h.note(slog.LevelWarn, "this worker has no handler for the job", "queue", h.lane.Name)
@@ -31,7 +32,7 @@ func (h *holding) admit() (v verdict.Verdict, start bool) {
 		return v, false
 	}
 	gateClosed := h.gate.whenClosed()
-	if hold := verdict.Hold(&h.task, h.receivedAt); hold > 0 {
+	if hold := verdict.Hold(&h.task, h.receivedAt); hold > 0 && h.interruption() == verdict.None {
 		select {
 		case <-time.After(time.Until(h.receivedAt.Add(hold))):
 		case <-h.ctx.Done():
@@ -47,7 +48,9 @@ func (h *holding) admit() (v verdict.Verdict, start bool) {
 	return v, true
 }
 
-// enter makes this the one copy of its run in the process.
+func (h *holding) handler() attempt.Func { return h.lane.Handlers[Kind{h.task.Job, h.task.Step}] }
+
+// enter makes this the one copy of its work in the process.
 func (h *holding) enter() (a verdict.Arrival, v verdict.Verdict, ok bool) {
 	var timeout <-chan time.Time
 	for {
@@ -55,11 +58,11 @@ func (h *holding) enter() (a verdict.Arrival, v verdict.Verdict, ok bool) {
 		if holder == nil {
 			if !h.delivery.Redelivered && timeout == nil {
 				// Someone has published the same copy anew, and means it to run.
-				before = unseen
+				before.stage = unseen
 			}
-			h.progress = before
-			a = verdict.Arrival{Cancelled: cancelled, Crashed: h.delivery.Redelivered && before == unseen, Started: before == started}
-			return a, verdict.Drop, before != settled
+			h.stage, h.call.Journal.Sequence = before.stage, before.logged
+			a = verdict.Arrival{Cancelled: cancelled, Crashed: h.delivery.Redelivered && h.stage == unseen, Started: h.stage == started}
+			return a, verdict.Drop, h.stage != settled
 		}
 		switch rank := order(h.task.Copy, holder.task.Copy); {
 		case rank > 0:
@@ -76,7 +79,7 @@ func (h *holding) enter() (a verdict.Arrival, v verdict.Verdict, ok bool) {
 			continue
 		case <-timeout:
 			return a, verdict.Blocked(&h.task, h.patience(), now()), false
-		case <-h.ctx.Done():
+		case <-h.sub.channel.Life().Done():
 		case <-h.gate.whenClosed():
 		}
 		return a, h.giveWay(), false
@@ -126,9 +129,9 @@ func (h *holding) withConn(fn func(*broker.Conn) error) bool {
 		if err == nil {
 			return true
 		}
-		if !backoff.Wait(h.ctx) {
+		if h.interruption() != verdict.None || !backoff.Wait(h.ctx) {
 			return false
 		}
-		trouble.warn(h.Log, "a task's last chance must wait", err, "run", h.task.RunID)
+		trouble.warn(h.Log, "a task's last chance must wait", err, "run", h.task.MessageID())
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/worker-kit/internal/attempt"
+	"github.com/belfry/belfry/worker-kit/internal/journal"
 	"github.com/belfry/belfry/worker-kit/internal/outbox"
 	"github.com/belfry/belfry/worker-kit/internal/verdict"
 )
@@ -40,7 +41,13 @@ type Settings struct {
 type Queue struct {
 	Name        string
 	Concurrency int
-	Handlers    map[string]attempt.Func
+	Handlers    map[Kind]attempt.Func
+}
+
+// Kind is the tasks that one handler takes.
+type Kind struct {
+	Job  string
+	Step schemas.Step
 }
 
 type engine struct {
@@ -62,6 +69,9 @@ type engine struct {
 	gate    *gate
 	ledger  *ledger
 	running atomic.Int64
+	// readers has a key for each *reader.
+	readers sync.Map
+	backlog *journal.Backlog
 	// vacated hears of each slot that a lane stops using.
 	vacated signal
 	// background holds every goroutine but the handlers', which may never end.
@@ -73,13 +83,13 @@ func Run(ctx context.Context, s Settings) error {
 	e := &engine{
 		Settings: s, id: strings.ToLower(rand.Text()[:12]), startedAt: time.Now(),
 		base: context.WithoutCancel(ctx), stopping: ctx.Done(), givingUp: make(chan struct{}), ready: make(chan struct{}),
-		vacated: newSignal(),
+		vacated: newSignal(), backlog: journal.NewBacklog(),
 	}
 	slots := 0
 	for _, queue := range s.Queues {
-		e.lanes = append(e.lanes, newLane(e, queue))
+		e.lanes = append(e.lanes, newLanes(e, queue)...)
 		e.names = append(e.names, queue.Name)
-		slots += queue.Concurrency
+		slots += 2 * queue.Concurrency
 	}
 	e.gate, e.ledger, e.out = newGate(e.lanes), newLedger(slots), outbox.New(e.id, e.names, s.Log)
 
@@ -87,6 +97,9 @@ func Run(ctx context.Context, s Settings) error {
 	e.life = life
 	defer e.background.Wait()
 	defer end()
+	lastLogs, finishLogs := context.WithCancel(life)
+	defer finishLogs()
+	shipped := e.begin(func() { e.shipLogs(lastLogs.Done()) })
 	failed := make(chan error, 1)
 	e.background.Go(func() {
 		refused := func(err error) bool { return !closed(e.ready) && broker.IsRefused(err) }
@@ -96,7 +109,9 @@ func Run(ctx context.Context, s Settings) error {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
-		e.shutDown()
+		e.drain()
+		finishLogs()
+		e.leave(shipped)
 		return nil
 	}
 }
@@ -114,9 +129,7 @@ func (e *engine) session(ctx context.Context, conn *broker.Conn) error {
 		close(e.ready)
 		e.Log.Info("worker started", "worker", e.id, "queues", e.names)
 		// An alarm blocks any connection that publishes, and acks must not wait behind it.
-		e.background.Go(func() {
-			_ = e.Broker.Keep(e.life, broker.Role{Name: "belfry worker " + e.id + " (publishing)"}, e.Log, e.out.Serve) // Serve is never fatal.
-		})
+		e.keepPublishing("publishing", e.out.Serve)
 		e.background.Go(e.beat)
 	}
 	var parts sync.WaitGroup
@@ -133,6 +146,9 @@ func (e *engine) session(ctx context.Context, conn *broker.Conn) error {
 func (e *engine) setUp(conn *broker.Conn) (*inbox, error) {
 	if !closed(e.ready) {
 		for _, l := range e.lanes {
+			if l.own() {
+				continue
+			}
 			if err := l.declare(conn); err != nil {
 				return nil, err
 			}
@@ -142,7 +158,8 @@ func (e *engine) setUp(conn *broker.Conn) (*inbox, error) {
 	return box, box.open()
 }
 
-func (e *engine) shutDown() {
+// drain stops intake and sees off the tasks that are here.
+func (e *engine) drain() {
 	e.gate.shut()
 	if !e.awaitVacant(0, e.Grace, nil, nil) {
 		e.ledger.interruptAll(verdict.HandBack)
@@ -152,16 +169,32 @@ func (e *engine) shutDown() {
 	if !e.awaitVacant(0, publishWait, nil, nil) {
 		e.Log.Warn("stopping before RabbitMQ confirmed every task; those left will be delivered again")
 	}
+}
+
+// leave says goodbye, and gives the last acks and logs a moment to go.
+func (e *engine) leave(shipped <-chan struct{}) {
 	ctx, cancel := context.WithTimeout(e.life, goodbyeWait)
 	defer cancel()
 	synced := e.syncLanes()
 	if closed(e.ready) {
 		e.heartbeat(ctx, schemas.Heartbeat{Goodbye: true})
 	}
-	select {
-	case <-synced:
-	case <-ctx.Done():
+	for _, done := range []<-chan struct{}{synced, shipped} {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
 	}
+}
+
+// begin runs fn in the background, and gives a channel that closes when it has returned.
+func (e *engine) begin(fn func()) <-chan struct{} {
+	done := make(chan struct{})
+	e.background.Go(func() {
+		defer close(done)
+		fn()
+	})
+	return done
 }
 
 // syncLanes gives a channel that closes once the acks so far would survive the end of the process.
@@ -170,12 +203,7 @@ func (e *engine) syncLanes() <-chan struct{} {
 	for _, l := range e.lanes {
 		lanes.Go(l.sync)
 	}
-	synced := make(chan struct{})
-	e.background.Go(func() {
-		lanes.Wait()
-		close(synced)
-	})
-	return synced
+	return e.begin(lanes.Wait)
 }
 
 // awaitVacant reports whether all slots but keep fell out of use, within the

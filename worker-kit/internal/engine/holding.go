@@ -10,6 +10,8 @@ import (
 
 	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/schemas"
+	"github.com/belfry/belfry/worker-kit/internal/attempt"
+	"github.com/belfry/belfry/worker-kit/internal/journal"
 	"github.com/belfry/belfry/worker-kit/internal/verdict"
 )
 
@@ -34,17 +36,24 @@ type holding struct {
 	receivedAt time.Time
 	task       schemas.Task
 
-	// ctx ends at the first interrupt, and left closes when the holding is over.
+	call attempt.Call
+
+	// ctx ends at the first interrupt.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	left   chan struct{}
+	// left closes when the holding leaves the ledger, which makes it for whoever must wait for that.
+	left chan struct{}
 
-	progress past
+	stage stage
+	// stopKeeping is set once the task is being reported as running.
+	stopKeeping func()
 	// alone says that the holding has closed the gate, and marked that its copy has a mark to clear.
 	alone, marked bool
 
 	mu  sync.Mutex
 	why verdict.Interrupt
+	// startedAt is zero until the handler has a seat.
+	startedAt time.Time
 	// takenOver says that the delivery is acked, and the channel no longer matters.
 	takenOver bool
 }
@@ -58,18 +67,16 @@ func (h *holding) see() {
 	}
 	h.ctx, h.cancel = context.WithCancelCause(h.base)
 	defer h.cancel(nil)
-	h.left = make(chan struct{})
-	defer close(h.left)
-	defer context.AfterFunc(h.sub.channel.Life(), func() { h.interruption() })()
+	h.call = attempt.Call{Task: &h.task, Nodes: h.engine, Journal: journal.Journal{Backlog: h.backlog, Task: &h.task, Echo: h.Log}}
 
 	v, start := h.admit()
 	if start {
 		v = h.run()
 	}
 	if h.carryOut(v) {
-		h.progress = settled
+		h.stage = settled
 	}
-	h.ledger.leave(h, h.progress)
+	h.ledger.leave(h, past{h.stage, h.call.Journal.Sequence})
 	if h.marked {
 		_ = h.mark().Clear(h.sub.conn) // Otherwise it expires.
 	}
@@ -110,7 +117,7 @@ func (h *holding) carryOut(v verdict.Verdict) bool {
 		if body, err = verdict.Rewrite(h.delivery.Body, *v.Next); err != nil {
 			return h.carryOut(verdict.Unreadable(&h.task, err, now()))
 		}
-		err = h.out.Retry(h.life, h.lane.Name, h.delivery.ID, body, v.Delay)
+		err = h.out.Retry(h.life, h.lane.source, h.delivery.ID, body, v.Delay)
 	} else if v.Report.State == schemas.Failed {
 		err = h.out.Bury(h.life, h.lane.Name, h.delivery.ID, h.delivery.Body, v.Report.Error)
 	}
@@ -142,7 +149,7 @@ func (h *holding) noteVerdict(v *verdict.Verdict) {
 }
 
 func (h *holding) note(level slog.Level, message string, args ...any) {
-	h.Log.Log(h.base, level, message, append([]any{"job", h.task.Job, "run", h.task.RunID, "attempt", h.task.Attempt}, args...)...)
+	h.Log.Log(h.base, level, message, append([]any{"job", h.task.Job, "run", h.task.MessageID(), "attempt", h.task.Attempt}, args...)...)
 }
 
 func now() verdict.Moment { return verdict.Moment{Now: time.Now(), Chance: rand.Float64()} }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -120,6 +119,14 @@ func (b *inbox) obey(ctx context.Context, body []byte) {
 	for _, c := range control.Stop {
 		b.ledger.stop(c)
 	}
+	for _, l := range b.lanes {
+		if slices.Contains(control.Serve, l.Name) {
+			l.want()
+		}
+	}
+	if control.Outputs != nil {
+		b.answer(control.Outputs)
+	}
 	if control.Welcome {
 		b.welcomed.raise()
 	}
@@ -151,10 +158,18 @@ func (e *engine) beat() {
 }
 
 func (e *engine) heartbeat(ctx context.Context, beat schemas.Heartbeat) {
+	beat.Routable = true
+	beat.LeaseMS = e.Lease.Milliseconds()
 	beat.Host, _ = os.Hostname() // It is only a label.
 	beat.PID, beat.StartedAt, beat.SentAt, beat.Running = os.Getpid(), e.startedAt.UTC(), time.Now().UTC(), int(e.running.Load())
 	for _, queue := range e.Queues {
-		jobs := slices.Sorted(maps.Keys(queue.Handlers))
+		var jobs []string
+		for kind := range queue.Handlers {
+			if kind.Step == "" {
+				jobs = append(jobs, kind.Job)
+			}
+		}
+		slices.Sort(jobs)
 		beat.Queues = append(beat.Queues, schemas.ServedQueue{Name: queue.Name, Jobs: jobs, Concurrency: queue.Concurrency})
 	}
 	_ = e.out.Tell(ctx, schemas.Results{Heartbeat: &beat}) // It fails only when ctx ends.

@@ -27,8 +27,18 @@ const deletionTime = time.Second
 // Every slot is free, or lent to a subscription as its prefetch, or kept by a
 // task whose subscription has ended. A prefetch cannot be changed, so slots that
 // come free go to a further subscription. Usually there is one, with them all.
+//
+// A queue has a second lane for the tasks that are routed to this worker alone.
+// The two share their seats, so there a task may have to wait for one.
 type lane struct {
 	Queue
+	// source is the queue's name, or its OwnQueue.
+	source string
+	// wanted ends once a node has asked for an own queue to be served, which want records.
+	wanted context.Context
+	want   context.CancelFunc
+	// seats holds a token for each handler at work.
+	seats   chan struct{}
 	engine  *engine
 	changed signal
 
@@ -38,13 +48,24 @@ type lane struct {
 	subscriptions map[*subscription]bool
 }
 
-func newLane(e *engine, queue Queue) *lane {
-	return &lane{Queue: queue, engine: e, changed: newSignal(), free: queue.Concurrency, subscriptions: map[*subscription]bool{}}
+func newLanes(e *engine, queue Queue) (lanes []*lane) {
+	seats := make(chan struct{}, queue.Concurrency)
+	for _, source := range []string{queue.Name, schemas.OwnQueue(queue.Name, e.id)} {
+		l := &lane{
+			Queue: queue, source: source, seats: seats, engine: e, changed: newSignal(),
+			free: queue.Concurrency, subscriptions: map[*subscription]bool{},
+		}
+		l.wanted, l.want = context.WithCancel(context.Background())
+		lanes = append(lanes, l)
+	}
+	return lanes
 }
+
+func (l *lane) own() bool { return l.source != l.Name }
 
 // declare leaves the queue to a node if this worker may not declare it.
 func (l *lane) declare(conn *broker.Conn) error {
-	if err := conn.DeclareQueue(l.Name); !broker.IsRefused(err) {
+	if err := conn.DeclareQueue(l.source); !broker.IsRefused(err) {
 		return err
 	}
 	return nil
@@ -55,6 +76,14 @@ func (l *lane) serve(ctx context.Context, conn *broker.Conn) {
 	var backoff pause.Backoff
 	var trouble complainer
 	var undeclared error
+	if l.own() {
+		select {
+		case <-l.wanted.Done():
+			undeclared = l.declare(conn)
+		case <-ctx.Done():
+			return
+		}
+	}
 	for {
 		began := time.Now()
 		err := l.feed(conn)
@@ -67,7 +96,7 @@ func (l *lane) serve(ctx context.Context, conn *broker.Conn) {
 		if !backoff.Wait(ctx) {
 			return
 		}
-		trouble.warn(l.engine.Log, "subscribing again", errors.Join(undeclared, err), "queue", l.Name)
+		trouble.warn(l.engine.Log, "subscribing again", errors.Join(undeclared, err), "queue", l.source)
 		undeclared = l.declare(conn)
 	}
 }
@@ -90,6 +119,7 @@ func (l *lane) feed(conn *broker.Conn) error {
 	l.channel = channel
 	l.mu.Unlock()
 	life := channel.Life()
+	context.AfterFunc(life, l.engine.ledger.noticeLosses)
 	var checks <-chan time.Time
 	if conn.StrandsConsumers() {
 		checks = time.Tick(max(l.engine.Lease/2, minIdleTime))
@@ -143,7 +173,7 @@ func (l *lane) subscribe(on *line, limit int) error {
 	l.free -= slots
 	l.mu.Unlock()
 
-	consumer, err := on.channel.Consume(schemas.WorkQueue(l.Name), slots)
+	consumer, err := on.channel.Consume(schemas.WorkQueue(l.source), slots)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {

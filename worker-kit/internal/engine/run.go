@@ -1,9 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/belfry/belfry/internal/pause"
@@ -15,46 +15,84 @@ import (
 // A task that ends within quietTime costs one report, not two.
 const quietTime = 100 * time.Millisecond
 
-// run calls the handler and waits for it, whatever happens to its context.
+// run takes a seat, calls the handler and waits for it, whatever happens to its context.
 func (h *holding) run() verdict.Verdict {
-	h.progress = started
+	quiet := time.NewTimer(quietTime)
+	defer func() {
+		if quiet.Stop(); h.stopKeeping != nil {
+			h.stopKeeping()
+		}
+	}()
+	select {
+	case h.lane.seats <- struct{}{}:
+	default:
+		if v, start := h.awaitSeat(quiet.C); !start {
+			return v
+		}
+	}
+	defer func() { <-h.lane.seats }()
+	h.stage = started
 	h.running.Add(1)
 	defer h.running.Add(-1)
-	startedAt := time.Now()
-	done := attempt.Start(h.ctx, &h.task, h.lane.Handlers[h.task.Job])
-	quiet := time.NewTimer(quietTime)
-	var out attempt.Outcome
-	select {
-	case out = <-done:
-		quiet.Stop()
-	case <-quiet.C:
-		out = h.awaitLong(done, startedAt)
+	defer h.call.Journal.Close()
+	h.mu.Lock()
+	h.startedAt = time.Now()
+	h.mu.Unlock()
+	done := attempt.Start(h.ctx, &h.call, h.handler())
+	for {
+		select {
+		case out := <-done:
+			return verdict.Settle(&h.task, out, h.interruption(), now())
+		case <-quiet.C:
+			h.startKeeping()
+		case <-h.givingUp:
+			h.interrupt(verdict.HandBack)
+			h.note(slog.LevelError, "shutting down while a handler ignores its context")
+			return verdict.Settle(&h.task, attempt.Outcome{StartedAt: h.startedAt, FinishedAt: time.Now()}, h.interruption(), now())
+		}
 	}
-	return verdict.Settle(&h.task, out, h.interruption(), now())
 }
 
-func (h *holding) awaitLong(done <-chan attempt.Outcome, startedAt time.Time) attempt.Outcome {
+// awaitSeat takes a seat once the queue's other lane gives one up, or says what to do instead.
+func (h *holding) awaitSeat(quiet <-chan time.Time) (v verdict.Verdict, start bool) {
+	var gateClosed <-chan struct{}
+	if !h.alone {
+		gateClosed = h.gate.whenClosed()
+	}
+	for {
+		select {
+		case <-quiet:
+			h.startKeeping()
+			continue
+		case h.lane.seats <- struct{}{}:
+			if !closed(gateClosed) && h.interruption() == verdict.None {
+				// The task may have expired meanwhile.
+				if v, start = verdict.Admit(&h.task, verdict.Arrival{Handled: true, Started: h.stage == started}, now()); !start {
+					<-h.lane.seats
+				}
+				return v, start
+			}
+			<-h.lane.seats
+		case <-gateClosed:
+		case <-h.ctx.Done():
+		}
+		return h.giveWay(), false
+	}
+}
+
+func (h *holding) startKeeping() {
 	ctx, cancel := context.WithCancel(h.life)
-	var keeper sync.WaitGroup
-	defer keeper.Wait()
-	defer cancel()
-	keeper.Go(func() { h.keep(ctx, startedAt) })
-	select {
-	case out := <-done:
-		return out
-	case <-h.givingUp:
-		h.interrupt(verdict.HandBack)
-		h.note(slog.LevelError, "shutting down while a handler ignores its context")
-		return attempt.Outcome{StartedAt: startedAt, FinishedAt: time.Now()}
+	done := h.begin(func() { h.keep(ctx) })
+	h.stopKeeping = func() {
+		cancel()
+		<-done
 	}
 }
 
 // keep reports the task as running until ctx ends, and takes it over before the
 // broker's consumer timeout can close the channel.
-func (h *holding) keep(ctx context.Context, startedAt time.Time) {
-	report := schemas.Report{
-		Copy: h.task.Copy, State: schemas.Running, Attempt: h.task.Attempt, StartedAt: startedAt.UTC(), LeaseMS: h.Lease.Milliseconds(),
-	}
+func (h *holding) keep(ctx context.Context) {
+	report := schemas.Report{Copy: h.task.Copy, State: schemas.Running, Attempt: h.task.Attempt, LeaseMS: h.Lease.Milliseconds()}
 	// The lease ends here a little before it does for the nodes, so that two copies never overlap.
 	reportCtx, fallSilent := context.WithCancel(ctx)
 	defer fallSilent()
@@ -66,6 +104,10 @@ func (h *holding) keep(ctx context.Context, startedAt time.Time) {
 	takeOverAt := h.receivedAt.Add(h.TakeOverAfter)
 	for overdue := 0; ; {
 		sentAt := time.Now()
+		h.mu.Lock()
+		startedAt := cmp.Or(h.startedAt, sentAt)
+		h.mu.Unlock()
+		report.StartedAt = startedAt.UTC()
 		if !sentAt.Before(takeOverAt) && h.interruption() != verdict.Lost {
 			report.TakenOver = true
 		}

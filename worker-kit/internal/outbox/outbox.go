@@ -1,4 +1,4 @@
-// Package outbox publishes for a worker, on a connection of its own, and tries
+// Package outbox publishes for a worker, on connections of its own, and tries
 // again until the broker confirms. Every call returns when its context ends.
 package outbox
 
@@ -19,9 +19,9 @@ type Outbox struct {
 	log    *slog.Logger
 
 	// Each destination has its own pipe, so that trouble with one holds up no other.
-	reports          *pipe[*schemas.Report]
-	notices, retries *pipe[broker.Message]
-	dead             map[string]*pipe[broker.Message]
+	reports                *pipe[*schemas.Report]
+	notices, retries, logs *pipe[broker.Message]
+	dead                   map[string]*pipe[broker.Message]
 }
 
 // New makes the outbox of a worker that serves these queues.
@@ -30,6 +30,7 @@ func New(worker string, queues []string, log *slog.Logger) *Outbox {
 	o.reports = newPipe(schemas.ResultsExchange, o.publishReports, (*broker.Conn).DeclareResults)
 	o.notices = newPipe(schemas.ResultsExchange, publish, (*broker.Conn).DeclareResults)
 	o.retries = newPipe(schemas.RetryExchange, publish, (*broker.Conn).DeclareShared)
+	o.logs = newPipe(schemas.LogsExchange, publish, (*broker.Conn).DeclareShared)
 	for _, queue := range queues {
 		o.dead[queue] = newPipe(schemas.DeadQueue(queue), publish, func(conn *broker.Conn) error { return conn.DeclareDead(queue) })
 		o.dead[queue].missing = true
@@ -41,7 +42,7 @@ func publish(ctx context.Context, conn *broker.Conn, messages []broker.Message) 
 	return conn.Publish(ctx, messages...)
 }
 
-// Serve publishes on conn until ctx ends.
+// Serve publishes all but logs on conn until ctx ends.
 func (o *Outbox) Serve(ctx context.Context, conn *broker.Conn) error {
 	var pipes sync.WaitGroup
 	pipes.Go(func() { o.reports.serve(ctx, conn, o.log) })
@@ -52,6 +53,21 @@ func (o *Outbox) Serve(ctx context.Context, conn *broker.Conn) error {
 	}
 	pipes.Wait()
 	return nil
+}
+
+// ServeLogs publishes logs on conn until ctx ends.
+func (o *Outbox) ServeLogs(ctx context.Context, conn *broker.Conn) error {
+	o.logs.serve(ctx, conn, o.log)
+	return nil
+}
+
+// Log sends the nodes what handlers have logged.
+func (o *Outbox) Log(ctx context.Context, logs schemas.Logs) error {
+	body, err := wire.Marshal(logs)
+	if err != nil {
+		return err
+	}
+	return o.logs.send(ctx, broker.Message{Exchange: schemas.LogsExchange, Body: body})
 }
 
 // Report shares a message with the reports of other tasks.

@@ -27,7 +27,7 @@ type Arrival struct {
 	Crashed bool
 	// Started says that this process began the copy, and then lost its channel.
 	Started bool
-	// Handled says that the job has a handler on this queue.
+	// Handled says that the job has a handler on this queue, for the task's step if it has one.
 	Handled bool
 }
 
@@ -50,6 +50,8 @@ func Admit(task *schemas.Task, a Arrival, m Moment) (v Verdict, start bool) {
 		return v, false
 	case !task.ExpiresAt.IsZero() && m.Now.After(task.ExpiresAt) && task.Attempt == 1 && crashes == 0 && !a.Started:
 		return end(task, schemas.Expired, "", m), false
+	case !a.Handled && task.Deferrals >= maxUnhandled && task.Step != "":
+		return end(task, schemas.Failed, fmt.Sprintf("no worker on this queue has a map-reduce handler for the %q step of the job %q", task.Step, task.Job), m), false
 	case !a.Handled && task.Deferrals >= maxUnhandled:
 		return end(task, schemas.Failed, fmt.Sprintf("no worker on this queue has a handler for the job %q", task.Job), m), false
 	case !a.Handled:

@@ -1,12 +1,13 @@
 package verdict
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
@@ -30,7 +31,10 @@ func Decode(id string, body []byte, task *schemas.Task) error {
 		_ = json.Unmarshal(body, &salvaged)
 		*task = schemas.Task{Schema: salvaged.Schema, Copy: salvaged.Copy, Attempt: salvaged.Attempt, NoResults: salvaged.NoResults}
 	}
-	task.RunID, task.Attempt = cmp.Or(task.RunID, id), max(task.Attempt, 1)
+	if task.RunID == "" {
+		task.RunID, task.Part = splitID(id)
+	}
+	task.Attempt = max(task.Attempt, 1)
 	switch {
 	case task.Schema > schemas.Version:
 		return fmt.Errorf("the task has schema version %d, and this worker reads up to %d: upgrade the worker", task.Schema, schemas.Version)
@@ -44,13 +48,22 @@ func Decode(id string, body []byte, task *schemas.Task) error {
 	return nil
 }
 
+// splitID undoes Copy.MessageID.
+func splitID(id string) (runID string, part int) {
+	runID, suffix, _ := strings.Cut(id, ".")
+	if part, err := strconv.Atoi(suffix); err == nil && part > 0 {
+		return runID, part
+	}
+	return id, 0
+}
+
 // workerFields are the fields of a task that a worker may change.
 var workerFields = []string{"hop", "attempt", "crashes", "deferrals", "not_before", "expires_at", "hold_ms"}
 
 // Rewrite makes the body of the next copy. Every other field keeps its bytes,
 // including those that this version does not know.
 func Rewrite(body []byte, next schemas.Task) ([]byte, error) {
-	next.Payload = nil
+	next.Payload, next.Inputs = nil, nil
 	encoded, err := wire.Marshal(next)
 	var fields, changed map[string]json.RawMessage
 	if err = errors.Join(err, wire.Unmarshal(body, &fields), wire.Unmarshal(encoded, &changed)); err != nil {

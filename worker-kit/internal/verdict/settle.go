@@ -46,7 +46,7 @@ func Settle(task *schemas.Task, out attempt.Outcome, why Interrupt, m Moment) Ve
 		return Drop
 	case out.Kind == attempt.Succeeded:
 		v = end(task, schemas.Succeeded, "", m)
-		v.Report.Output = out.Output
+		v.Report.Output, v.Report.Mapped = out.Output, out.Mapped
 	case why != None:
 		v = Interrupted(task, why, m)
 	case out.Kind == attempt.Snoozed:
