@@ -14,13 +14,15 @@ CREATE TABLE IF NOT EXISTS installation (
 INSERT IGNORE INTO installation (id, name) VALUES (1, CONCAT('belfry-', UUID()));
 
 CREATE TABLE IF NOT EXISTS jobs (
-  id      BIGINT NOT NULL PRIMARY KEY,
-  name    VARBINARY(100) NOT NULL,
-  version BIGINT NOT NULL,
-  source  VARBINARY(200) NOT NULL,
-  spec    MEDIUMBLOB NOT NULL,
-  pause   BLOB NULL,
-  deleted BOOL NOT NULL,
+  id         BIGINT NOT NULL PRIMARY KEY,
+  name       VARBINARY(100) NOT NULL,
+  version    BIGINT NOT NULL,
+  source     VARBINARY(200) NOT NULL,
+  spec       MEDIUMBLOB NOT NULL,
+  pause      BLOB NULL,
+  -- The names of the jobs that come after this one, separated by spaces.
+  dependents MEDIUMBLOB NOT NULL,
+  deleted    BOOL NOT NULL,
   UNIQUE KEY by_name (name)
 ) ENGINE=InnoDB;
 

@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS waiting_runs (
   owner        VARBINARY(200) NOT NULL,
   cause        VARCHAR(16) NOT NULL,
   state        ENUM('waiting') NOT NULL,
-  queue        VARBINARY(100) NOT NULL,
+  queue        VARBINARY(255) NOT NULL,
   payload      MEDIUMBLOB NULL,
   details      MEDIUMBLOB NOT NULL,
   scheduled_at DATETIME(3) NOT NULL,
@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS active_runs (
   owner        VARBINARY(200) NOT NULL,
   cause        VARCHAR(16) NOT NULL,
   state        ENUM('pending', 'queued', 'running', 'retrying') NOT NULL,
-  queue        VARBINARY(100) NOT NULL,
+  queue        VARBINARY(255) NOT NULL,
   payload      MEDIUMBLOB NULL,
   details      MEDIUMBLOB NOT NULL,
   scheduled_at DATETIME(3) NOT NULL,
@@ -50,10 +50,11 @@ CREATE TABLE IF NOT EXISTS finished_runs (
   owner        VARBINARY(200) NOT NULL,
   cause        VARCHAR(16) NOT NULL,
   state        ENUM('succeeded', 'failed', 'cancelled', 'expired', 'skipped', 'delivered') NOT NULL,
-  queue        VARBINARY(100) NOT NULL,
+  queue        VARBINARY(255) NOT NULL,
   payload      MEDIUMBLOB NULL,
   details      MEDIUMBLOB NOT NULL,
   scheduled_at DATETIME(3) NOT NULL,
+  -- For the run that began a flow, this is when the whole flow ended.
   ended_at     DATETIME(6) NOT NULL,
   KEY by_job (job_id, state),
   KEY by_state (state),
@@ -98,7 +99,9 @@ CREATE TABLE IF NOT EXISTS cancels (
   KEY by_queue (queue, queued_by)
 ) ENGINE=InnoDB;
 
--- Ended runs whose follow-up is still to be done.
-CREATE TABLE IF NOT EXISTS endings (
-  run_id BINARY(16) NOT NULL PRIMARY KEY
+-- Requests to attend to a run: to make or sum up its parts, or to do what its end sets off.
+CREATE TABLE IF NOT EXISTS follow_ups (
+  id     BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  run_id BINARY(16) NOT NULL,
+  KEY by_run (run_id)
 ) ENGINE=InnoDB;

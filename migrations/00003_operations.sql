@@ -13,12 +13,14 @@ CREATE TABLE IF NOT EXISTS nodes (
 ) ENGINE=InnoDB;
 
 CREATE TABLE IF NOT EXISTS workers (
-  id        VARBINARY(200) NOT NULL PRIMARY KEY,
-  heartbeat MEDIUMBLOB NOT NULL,
-  seen_at   DATETIME(6) NOT NULL,
-  gone      BOOL NOT NULL,
-  stacks    MEDIUMBLOB NULL,
-  KEY by_seen (seen_at)
+  id          VARBINARY(200) NOT NULL PRIMARY KEY,
+  heartbeat   MEDIUMBLOB NOT NULL,
+  known_since DATETIME(6) NOT NULL,
+  seen_at     DATETIME(6) NOT NULL,
+  alive_until DATETIME(6) NOT NULL,
+  gone        BOOL NOT NULL,
+  stacks      MEDIUMBLOB NULL,
+  KEY by_life (alive_until)
 ) ENGINE=InnoDB;
 
 CREATE TABLE IF NOT EXISTS tokens (

@@ -13,7 +13,7 @@ type Control struct {
 	// Welcome answers a Hello. Every outstanding cancel comes with or before it.
 	Welcome bool `json:"welcome,omitempty"`
 	// Serve names work queues whose OwnQueue for this worker it is to consume as well,
-	// from now on. It is repeated in answer to heartbeats.
+	// from now on. It is repeated for as long as tasks wait there unconsumed.
 	Serve []string `json:"serve,omitempty"`
 	// Outputs answers Results.Read.
 	Outputs *Outputs `json:"outputs,omitempty"`

@@ -66,6 +66,8 @@ type Heartbeat struct {
 	Queues    []ServedQueue `json:"queues"`
 	// Running counts the handlers at work.
 	Running int `json:"running"`
+	// LeaseMS is six times the interval between heartbeats. Zero means DefaultLease.
+	LeaseMS int64 `json:"lease_ms,omitempty"`
 	// Routable says that the worker obeys Control.Serve.
 	Routable bool `json:"routable,omitempty"`
 	// Hello marks the first heartbeat on a connection, and asks for a Welcome.

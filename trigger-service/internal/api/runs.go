@@ -30,6 +30,26 @@ func (r router) runs() {
 		return c.Run(ctx, in.ID)
 	})
 
+	type parts struct {
+		RunPath
+		resource.PartQuery
+	}
+	handle(r, "GET /runs/{run}/parts", "List a run's parts", func(ctx context.Context, c *service.Caller, in *parts) (resource.Page[resource.Run], error) {
+		return c.Parts(ctx, in.ID, in.PartQuery)
+	})
+
+	handle(r, "GET /runs/{run}/flow", "Read a run's flow", func(ctx context.Context, c *service.Caller, in *RunPath) ([]resource.FlowStep, error) {
+		return c.Flow(ctx, in.ID)
+	})
+
+	type log struct {
+		RunPath
+		Cursor string `query:"cursor" doc:"The next field of the answer before."`
+	}
+	handle(r, "GET /runs/{run}/log", "Read a run's log", func(ctx context.Context, c *service.Caller, in *log) (resource.Log, error) {
+		return c.Log(ctx, in.ID, in.Cursor)
+	})
+
 	handle(r, "POST /runs/{run}/cancel", "Cancel a run", func(ctx context.Context, c *service.Caller, in *RunPath) (resource.Run, error) {
 		return c.CancelRun(ctx, in.ID)
 	})

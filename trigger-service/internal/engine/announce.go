@@ -47,6 +47,13 @@ func (a *announcer) tellCancels(key string, cancels []store.Cancel) {
 	}
 }
 
+// serve asks the worker whose own queue this is, if it is one, to consume it.
+func (a *announcer) serve(queue string) {
+	if whole, worker := schemas.SplitQueue(queue); worker != "" {
+		a.tell(schemas.WorkerKey(worker), schemas.Control{Serve: []string{whole}})
+	}
+}
+
 // run sends in order, so that a welcome follows the cancels that it vouches for.
 func (a *announcer) run(ctx context.Context, conn *broker.Conn) error {
 	for {

@@ -121,7 +121,7 @@ func fire(tx *store.Tx, claim store.Claim) (haul, error) {
 			if r.State == schemas.Waiting && j.StartsAtOnce(r, busy[t.ID], now) {
 				r.Dispatch(j, t, now)
 			}
-			runs, size = append(runs, r), size+len(r.Payload)
+			runs, size = append(runs, r), size+r.Bytes()
 		}
 	}
 	h.fired = len(fired)

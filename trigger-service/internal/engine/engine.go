@@ -8,7 +8,9 @@
 //	record    workers' reports -> run states
 //	pulse     how far the reports have been recorded
 //	recovery  runs whose node, worker or message has gone
-//	follow    what the end of a run sets off
+//	follow    parts, dependents, and whatever else a run sets off
+//	logs      handlers' log lines and progress
+//	activity  ended runs -> the sums behind the console's charts
 //	prune     old history
 package engine
 
@@ -24,6 +26,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
 )
 
@@ -50,7 +53,9 @@ type Engine struct {
 	announcer *announcer
 	pulse     *pulse
 	recovery  *recovery
-	endings   signal
+	followUps signal
+	activity  activity
+	onEnded   []func([]*job.Run)
 
 	// publishing may be blocked by a broker alarm. listening never publishes, so
 	// it stays usable for reports and for looking after the topology.
@@ -63,7 +68,7 @@ func New(ctx context.Context, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Config: config, installation: installation, endings: newSignal()}
+	e := &Engine{Config: config, installation: installation, followUps: newSignal()}
 	e.claimer, e.admitter, e.outbox, e.routes = newClaimer(e), newAdmitter(e), newOutbox(e), newRoutes(e)
 	e.announcer, e.pulse, e.recovery = newAnnouncer(), newPulse(e), newRecovery(e)
 	return e, nil
@@ -105,7 +110,8 @@ func (e *Engine) Run(ctx context.Context) error {
 		{"noting this node's pulse", e.pulse.ticked, e.pulse.pass},
 		{"republishing runs", e.recovery.ticked, e.recovery.republish},
 		{"recovering runs", nil, e.recovery.pass},
-		{"following up runs", e.endings, e.followUp},
+		{"following up runs", e.followUps, e.followUp},
+		{"saving activity", nil, e.saveActivity},
 		{"pruning history", nil, (&pruner{engine: e}).pass},
 	} {
 		loops.Go(func() { l.run(ctx, life, e.Log) })
@@ -139,7 +145,7 @@ func (e *Engine) listen(ctx context.Context, conn *broker.Conn) error {
 	}
 	e.listening.Store(conn)
 	defer e.listening.Store(nil)
-	return together(ctx, conn, e.record, e.routes.run)
+	return together(ctx, conn, e.record, e.keepLogs, e.routes.run)
 }
 
 // together runs the duties of a session until one of them fails.
@@ -159,18 +165,28 @@ func (e *Engine) Transact(ctx context.Context, fn func(*store.Tx) error) error {
 	if err != nil {
 		return err
 	}
+	if len(effects.Ended) > 0 {
+		for _, tell := range e.onEnded {
+			tell(effects.Ended)
+		}
+	}
 	e.announcer.cancel(effects.Cancels)
 	e.routes.adopt(ctx, effects.Jobs)
 	e.outbox.send(ctx, effects.Publish)
 	e.admitter.nudge(effects.Lanes)
+	e.activity.note(effects.Ended)
 	if effects.Planned {
 		e.claimer.planned.raise()
 	}
-	if effects.Endings {
-		e.endings.raise()
+	if effects.FollowUps {
+		e.followUps.raise()
 	}
 	return nil
 }
+
+// OnEnded has tell called with the runs that this node ends, once they are
+// committed. Call it before Run. tell must not block, and is called concurrently.
+func (e *Engine) OnEnded(tell func([]*job.Run)) { e.onEnded = append(e.onEnded, tell) }
 
 // ErrNoBroker means that this node cannot use RabbitMQ just now.
 var ErrNoBroker = errors.New("this node is not connected to RabbitMQ")

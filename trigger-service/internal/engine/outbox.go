@@ -115,9 +115,10 @@ func (o *outbox) publish(ctx context.Context, conn *broker.Conn, parcels []parce
 		queue := p.Run.Queue
 		if headers[queue] == nil {
 			headers[queue] = map[string]any{schemas.QueueHeader: queue}
+			o.engine.announcer.serve(queue)
 		}
 		task := p.Run.Task(p.Job, now)
-		messages[i] = broker.Message{Exchange: schemas.JobExchange(p.Job.Name), ID: task.RunID, Headers: headers[queue], Body: wire.MustMarshal(&task)}
+		messages[i] = broker.Message{Exchange: schemas.JobExchange(p.Job.Name), ID: task.MessageID(), Headers: headers[queue], Body: wire.MustMarshal(&task)}
 	}
 	var astray []parcel
 	errs := conn.Publish(ctx, messages...)

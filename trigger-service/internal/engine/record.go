@@ -17,9 +17,9 @@ const (
 	resultsPrefetch = 256
 	// deafAfter is how long without even a tick means that the channel has gone deaf,
 	// as RabbitMQ 3.10 makes it when the queue is replaced. A new channel cures that.
-	deafAfter = 20 * tickEvery
-	maxWorkerID     = 200
-	maxStacks       = 2 << 20
+	deafAfter   = 20 * tickEvery
+	maxWorkerID = 200
+	maxStacks   = 2 << 20
 )
 
 // record reads belfry.results for as long as one connection lasts.
@@ -84,7 +84,8 @@ func (e *Engine) consumeResults(ctx context.Context, conn *broker.Conn) error {
 // intake is what some messages from belfry.results held.
 type intake struct {
 	reports []job.Report
-	// news are the messages with a heartbeat or stacks.
+	emitted []*schemas.Emitted
+	// news are the messages with a heartbeat, a read or stacks.
 	news []schemas.Results
 	tick time.Time
 }
@@ -101,7 +102,10 @@ func (e *Engine) read(in *intake, d broker.Delivery) {
 			in.reports = append(in.reports, report)
 		}
 	}
-	if results.Heartbeat != nil || results.Stacks != "" {
+	if results.Emitted != nil {
+		in.emitted = append(in.emitted, results.Emitted)
+	}
+	if results.Heartbeat != nil || results.Read != nil || results.Stacks != "" {
 		in.news = append(in.news, results)
 	}
 	if !results.Tick.IsZero() {
@@ -112,6 +116,11 @@ func (e *Engine) read(in *intake, d broker.Delivery) {
 func (e *Engine) store(ctx context.Context, in *intake) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
+	for _, emitted := range in.emitted {
+		if err := e.Transact(ctx, func(tx *store.Tx) error { return storeEmitted(tx, emitted) }); err != nil {
+			return err
+		}
+	}
 	if err := e.storeReports(ctx, in.reports); err != nil {
 		return err
 	}
@@ -194,6 +203,11 @@ func (e *Engine) storeReports(ctx context.Context, reports []job.Report) error {
 func (e *Engine) storeNews(tx *store.Tx, results schemas.Results) error {
 	if results.Stacks != "" {
 		if err := tx.SaveStacks(results.Worker, wire.Clip(results.Stacks, maxStacks)); err != nil {
+			return err
+		}
+	}
+	if results.Read != nil {
+		if err := e.answerRead(tx, results.Worker, *results.Read); err != nil {
 			return err
 		}
 	}

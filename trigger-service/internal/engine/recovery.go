@@ -81,10 +81,12 @@ func (r *recovery) change(ctx context.Context, overdue store.Overdue, change fun
 	return nil
 }
 
+// settled reports whether workers have had time to come back since the last outage, so that their silence means something.
+func (r *recovery) settled() bool { return r.engine.pulse.listeningFor() >= 2*r.slack }
+
 func (r *recovery) pass(ctx context.Context) (time.Duration, error) {
 	conn := r.engine.listening.Load()
-	// After an outage, workers need time to come back before their silence means anything.
-	if conn == nil || r.engine.pulse.listeningFor() < 2*r.slack {
+	if conn == nil || !r.settled() {
 		r.sightings = nil
 		return r.slack / 3, nil
 	}
@@ -101,7 +103,9 @@ func (r *recovery) pass(ctx context.Context) (time.Duration, error) {
 // lapse gives up on the workers of runs whose leases have ended.
 func (r *recovery) lapse(ctx context.Context, heard time.Time) error {
 	return r.change(ctx, store.Overdue{States: []schemas.State{schemas.Running}, By: heard.Add(-r.slack)}, func(tx *store.Tx, run *job.Run, j *job.Job) bool {
-		r.engine.Log.Warn("a worker went silent", "worker", run.Worker, "job", j.Name, "run_id", run.ID)
+		if run.Split == nil {
+			r.engine.Log.Warn("a worker went silent", "worker", run.Worker, "job", j.Name, "run_id", run.ID)
+		}
 		run.Lapse(j, tx.Now())
 		return true
 	})
@@ -147,6 +151,9 @@ func (r *recovery) redispatch(ctx context.Context, conn *broker.Conn, heard time
 	if err != nil {
 		return err
 	}
+	if err := r.tendOwnQueues(ctx, queues, heard); err != nil {
+		return err
+	}
 	earlier := r.sightings
 	r.sightings = map[string]sighting{}
 	for _, queue := range queues {
@@ -165,6 +172,35 @@ func (r *recovery) redispatch(ctx context.Context, conn *broker.Conn, heard time
 			}
 		}
 		r.sightings[queue] = s
+	}
+	return nil
+}
+
+// tendOwnQueues reminds each live worker of the tasks that wait for it alone, and takes them from one that has gone.
+func (r *recovery) tendOwnQueues(ctx context.Context, queues []string, heard time.Time) (err error) {
+	var roster *store.Roster
+	for _, queue := range queues {
+		_, worker := schemas.SplitQueue(queue)
+		if worker == "" {
+			continue
+		}
+		if roster == nil {
+			if roster, err = r.engine.Store.Read(ctx).Roster(heard); err != nil {
+				return err
+			}
+		}
+		if roster.Find(worker) != nil {
+			r.engine.announcer.serve(queue)
+			continue
+		}
+		waiting := store.Overdue{States: []schemas.State{schemas.Queued, schemas.Retrying}, Queue: queue, By: job.Never}
+		err := r.change(ctx, waiting, func(tx *store.Tx, run *job.Run, j *job.Job) bool {
+			run.Deserted(j, tx.Now())
+			return true
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -189,7 +225,7 @@ func (r *recovery) replace(ctx context.Context, queue string, drained time.Time)
 	err := r.change(ctx, overdue, func(tx *store.Tx, run *job.Run, j *job.Job) bool {
 		if run.Vanished(j, tx.Now()); run.State == schemas.Pending {
 			// A tap on the exchange would hide a missing queue from the publisher.
-			r.engine.routes.distrust(broker.Route{Job: j.Name, Queue: j.Queue})
+			r.engine.routes.distrust(broker.Route{Job: j.Name, Queue: run.Queue})
 			count++
 		}
 		return true

@@ -96,7 +96,7 @@ func (t *Trigger) skip(j *Job, last time.Time, count int64, reason string, now t
 
 func (t *Trigger) slotRun(j *Job, slot time.Time, cause Cause, now time.Time) *Run {
 	r := newRun(SlotID(t.ID, slot), j, t, cause, now)
-	r.FollowUp = r.FollowUp || t.Schedule != nil && t.Schedule.AfterFinish()
+	r.Chained = t.Schedule != nil && t.Schedule.AfterFinish()
 	return r
 }
 

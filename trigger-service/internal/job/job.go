@@ -21,6 +21,8 @@ type Job struct {
 	Policy
 	Source string
 	Pause  *Pause
+	// Dependents names the jobs that come directly after this one.
+	Dependents []string
 	// Deleted jobs stay, so that their history keeps its name.
 	Deleted bool
 	// Broken says why the stored definition no longer loads.
@@ -64,6 +66,10 @@ type Policy struct {
 	JobScope   bool
 	MaxWaiting int
 	MaxRunning int
+
+	Routing Routing
+	Shards  Shards
+	Parents []Parent
 
 	NoResults bool
 	Lead      time.Duration
@@ -111,6 +117,8 @@ func Compile(def definition.Job) (*Job, definition.Problems) {
 		MaxOwnerTriggers: c.number("owner_limits.max_triggers", limits.MaxTriggers, 100, 1, 10_000),
 		MinOwnerInterval: c.duration("owner_limits.min_interval", limits.MinInterval, time.Minute, 0, 365*day),
 	}
+	p.Parents = c.parents(def.After)
+	c.spread(&def, &p)
 	if p.NoResults {
 		const why = "needs results: with results: false Belfry does not learn when a run ends"
 		if def.Overlap != "" && p.Overlap != OverlapAllow {
@@ -177,6 +185,7 @@ func (j *Job) Effective() definition.Job {
 		Name: j.Name, Queue: j.Queue, Timeout: limit(j.Timeout, "none"), ExpireAfter: limit(j.ExpireAfter, "never"),
 		Retry:   &definition.Retry{Attempts: new(j.Retry.Attempts), Backoff: millis(j.Retry.BackoffMS), MaxBackoff: millis(j.Retry.MaxBackoffMS)},
 		Overlap: string(j.Overlap), OverlapScope: cmp.Or(j.Definition.OverlapScope, "trigger"), MaxWaiting: new(j.MaxWaiting), MaxRunning: j.MaxRunning,
+		Routing: string(j.Routing), Shards: j.Definition.Shards, After: j.Definition.After,
 		Results: new(!j.NoResults), Lead: limit(j.Lead, ""), Retention: limit(j.Retention, "forever"),
 		OwnerLimits: &definition.OwnerLimits{MaxTriggers: new(j.MaxOwnerTriggers), MinInterval: schedule.FormatDuration(j.MinOwnerInterval)},
 	}

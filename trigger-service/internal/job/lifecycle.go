@@ -8,7 +8,7 @@ import (
 	"github.com/belfry/belfry/schemas"
 )
 
-// This file and report.go are the state machine: no other code sets a run's state.
+// This file and report.go are the state machine, and parts.go adds the runs that have parts.
 //
 //	waiting -> pending -> queued -> running -> succeeded | failed
 //	              ^                  |   ^
@@ -69,12 +69,26 @@ func (r *Run) Dispatch(j *Job, t *Trigger, now time.Time) {
 		r.PreviousAt, t.LastRun = t.LastRun, r.ScheduledAt()
 	}
 	r.Attempt, r.Reason, r.SentAt = 1, "", now
-	r.send(j, now)
+	if r.Split == nil && r.ID.Part() == 0 {
+		r.Split = j.split()
+	}
+	if r.Split == nil {
+		r.send(j, now)
+		return
+	}
+	r.Queue, r.StartedAt = j.Queue, now
+	r.preside()
 }
 
 func (r *Run) send(j *Job, now time.Time) {
 	r.State, r.Queue, r.CheckAt = schemas.Pending, j.Queue, now.Add(PublishLease)
-	r.Sends++
+	if r.Unrouted(j) {
+		r.Attend = true
+		return
+	}
+	if r.Sends++; r.Target != "" {
+		r.Queue = schemas.OwnQueue(j.Queue, r.Target)
+	}
 }
 
 // Republish takes over a pending run whose lease has ended. The epoch stays,
@@ -107,6 +121,11 @@ func (r *Run) Answered(refusal error, now time.Time) bool {
 // Lapse gives up on the worker of a running run. The broker brings back a task
 // that was not acked; one that was taken over is dispatched again.
 func (r *Run) Lapse(j *Job, now time.Time) {
+	if r.Split != nil {
+		// It has no worker, and was only postponed.
+		r.preside()
+		return
+	}
 	reason := fmt.Sprintf("lost: worker %s went silent", r.Worker)
 	r.Lost = &Attempt{Run: r.ID, Epoch: r.Epoch, Hop: r.Hop, Number: r.Attempt, Worker: r.Worker, StartedAt: r.StartedAt, FinishedAt: now, Error: reason}
 	if r.TakenOver {
@@ -129,7 +148,9 @@ func (r *Run) Vanished(j *Job, now time.Time) {
 
 // redispatch supersedes any earlier copy that turns up.
 func (r *Run) redispatch(j *Job, reason string, now time.Time) {
-	r.Epoch++
+	if r.Epoch++; r.ID.Part() == 0 {
+		r.Target = ""
+	}
 	r.Hop, r.Worker, r.TakenOver, r.Reason, r.SentAt = 0, "", false, reason, now
 	r.Republish(j, now)
 }
@@ -143,7 +164,9 @@ func (r *Run) Cancel(reason string, now time.Time) bool {
 	case r.State.Final() || r.Cancelling != "":
 		return false
 	default:
-		r.Cancelling = reason
+		if r.Cancelling = reason; r.Split != nil {
+			r.Split.Swept, r.Attend = 0, true
+		}
 	}
 	return true
 }
@@ -156,12 +179,16 @@ func (r *Run) Abandon(reason string, now time.Time) bool {
 
 // Retry gives a failed, cancelled or expired run a fresh set of attempts under the same id.
 func (r *Run) Retry(j *Job, by string, now time.Time) bool {
-	if r.State != schemas.Failed && r.State != schemas.Cancelled && r.State != schemas.Expired {
+	if r.Withheld || r.State != schemas.Failed && r.State != schemas.Cancelled && r.State != schemas.Expired {
 		return false
 	}
-	r.Details = Details{
-		By: by, Key: r.Key, CreatedAt: r.CreatedAt, PreviousAt: r.PreviousAt,
-		Epoch: r.Epoch + 1, FollowUp: r.FollowUp,
+	r.By, r.Epoch, r.Hop, r.Crashes, r.Losses, r.Refusals = by, r.Epoch+1, 0, 0, 0, 0
+	r.StartedAt, r.FinishedAt, r.EndedAt, r.Worker, r.Reason, r.Output = time.Time{}, time.Time{}, time.Time{}, "", "", nil
+	if r.ID.Part() == 0 {
+		r.Target = ""
+	}
+	if r.Split != nil {
+		r.Split.Redoing, r.Split.Swept = r.Split.Made > 0, 0
 	}
 	r.wait(j, latest(now, r.ScheduledAt()), now)
 	r.ExpiresAt = time.Time{}

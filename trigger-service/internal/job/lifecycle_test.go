@@ -137,6 +137,6 @@ func TestEveryProblemOfAJobIsNamed(t *testing.T) {
 func TestTheDefaults(t *testing.T) {
 	assert.Equal(t, job.Policy{
 		Name: "job", Queue: "job", Timeout: time.Hour, Retry: schemas.Retry{Attempts: 5, BackoffMS: 10_000, MaxBackoffMS: 600_000},
-		Overlap: job.OverlapQueue, MaxWaiting: 100, Retention: 30 * 24 * time.Hour, MaxOwnerTriggers: 100, MinOwnerInterval: time.Minute,
+		Overlap: job.OverlapQueue, Routing: job.RoutingAny, MaxWaiting: 100, Retention: 30 * 24 * time.Hour, MaxOwnerTriggers: 100, MinOwnerInterval: time.Minute,
 	}, newJob(t, definition.Job{}).Policy)
 }

@@ -11,7 +11,7 @@ import (
 // Overlay lets the top-level keys of over replace those of base. Unless both
 // are objects, over replaces base whole. Both must have been checked.
 func Overlay(base, over json.RawMessage) json.RawMessage {
-	if len(over) == 0 {
+	if len(over) == 0 || string(over) == "null" {
 		return base
 	}
 	if len(base) == 0 || base[0] != '{' || over[0] != '{' {

@@ -28,22 +28,32 @@ type Report struct {
 	Worker string
 }
 
-const maxCount = 1 << 30
-
-// ReadReport bounds everything in a report, since any program may have sent it
-// and one that could not be stored would hold up all the others.
-func ReadReport(worker string, r schemas.Report) (Report, error) {
-	id, err := ParseID(r.RunID)
-	for _, count := range []*int{&r.Epoch, &r.Hop, &r.Attempt, &r.NextAttempt} {
-		*count = min(max(*count, 0), maxCount)
+func boundCounts(counts ...*int) {
+	for _, count := range counts {
+		*count = min(max(*count, 0), 1<<30)
 	}
-	for _, t := range []*time.Time{&r.StartedAt, &r.FinishedAt} {
+}
+
+func boundLease(ms int64) time.Duration {
+	return cmp.Or(time.Duration(min(max(ms, 0), day.Milliseconds()))*time.Millisecond, schemas.DefaultLease)
+}
+
+func boundTimes(times ...*time.Time) {
+	for _, t := range times {
 		if *t = t.UTC(); t.Year() < 1970 || t.Year() > 9999 {
 			*t = time.Time{}
 		}
 	}
+}
+
+// ReadReport bounds everything in a report, since any program may have sent it
+// and one that could not be stored would hold up all the others.
+func ReadReport(worker string, r schemas.Report) (Report, error) {
+	id, err := IDOf(r.Copy)
+	boundCounts(&r.Epoch, &r.Hop, &r.Attempt, &r.NextAttempt)
+	boundTimes(&r.StartedAt, &r.FinishedAt)
 	r.DelayMS = min(max(r.DelayMS, 0), longest.Milliseconds())
-	r.LeaseMS = min(cmp.Or(max(r.LeaseMS, 0), schemas.DefaultLease.Milliseconds()), day.Milliseconds())
+	r.LeaseMS = boundLease(r.LeaseMS).Milliseconds()
 	r.Error = wire.Clip(r.Error, schemas.MaxError)
 	if len(r.Output) > 0 && (len(r.Output) > schemas.MaxOutput || !json.Valid(r.Output) || nesting(r.Output) > maxNesting) {
 		r.Output, r.Error = nil, cmp.Or(r.Error, "the output was dropped: it is over 64 KiB or too deeply nested")
@@ -63,7 +73,7 @@ func (r Report) Failure() (Attempt, bool) {
 // Record moves a run forward by a report, and reports whether the report counted.
 // Reports come twice, late and out of order, so only the latest copy's count.
 func (r *Run) Record(report Report, now time.Time) bool {
-	if r.State == schemas.Waiting || r.State.Final() || report.Epoch != r.Epoch || report.Hop < r.Hop {
+	if r.State == schemas.Waiting || r.State.Final() || r.Split != nil || report.Epoch != r.Epoch || report.Hop < r.Hop {
 		return false
 	}
 	sameCopy := report.Hop == r.Hop
@@ -86,6 +96,10 @@ func (r *Run) Record(report Report, now time.Time) bool {
 		}
 	case schemas.Succeeded, schemas.Failed:
 		r.note(report)
+		if report.State == schemas.Succeeded && report.Mapped != nil {
+			r.mapped(report.Mapped, now)
+			break
+		}
 		r.Output = report.Output
 		r.end(report.State, report.Error, now)
 	case schemas.Cancelled:

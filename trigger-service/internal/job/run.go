@@ -12,10 +12,11 @@ import (
 type Cause string
 
 const (
-	CauseSlot     Cause = "schedule"
-	CauseCatchUp  Cause = "catch-up"
-	CauseManual   Cause = "manual"
-	CauseBackfill Cause = "backfill"
+	CauseSlot      Cause = "schedule"
+	CauseCatchUp   Cause = "catch-up"
+	CauseManual    Cause = "manual"
+	CauseBackfill  Cause = "backfill"
+	CauseDependent Cause = "dependent"
 )
 
 // Lane is a set of runs that the overlap policy keeps apart. A trigger's runs
@@ -27,6 +28,8 @@ const (
 	FreeLane int64 = 0
 	// HandLane is for the manual runs that belong to no trigger.
 	HandLane int64 = -1
+	// PartLane is for parts, which count towards nothing: their run holds its own lane.
+	PartLane int64 = -2
 )
 
 // Run is one slot or start of a job, or the record of skipped slots.
@@ -48,6 +51,8 @@ type Run struct {
 	Details
 	// Lost is an attempt whose worker has just been given up on, to be stored with the run.
 	Lost *Attempt
+	// Attend asks, when the run is stored, for a follow-up to take it further.
+	Attend bool
 }
 
 // Details are the fields of a run that no query filters on. They are stored as
@@ -87,12 +92,30 @@ type Details struct {
 	// Slots and LastSlot are set on a skip record that stands for several slots.
 	Slots    int64     `json:"slots,omitempty"`
 	LastSlot time.Time `json:"last_slot,omitzero"`
-	// FollowUp says that something else must happen once the run has ended.
-	FollowUp bool `json:"follow_up,omitempty"`
+	// Chained says that the trigger's next slot follows the end of this run.
+	Chained bool `json:"chained,omitempty"`
+
+	// Split is set on a run that has parts, and Shard, Shards and Step on each part.
+	Split  *Split       `json:"split,omitempty"`
+	Shard  int          `json:"shard,omitempty"`
+	Shards int          `json:"shards,omitempty"`
+	Step   schemas.Step `json:"step,omitempty"`
+	// Target is the one worker that the task is for.
+	Target string `json:"target,omitempty"`
+
+	// Flow is the id of the run that began the flow, on that run too, which alone has a Head.
+	Flow   ID                         `json:"flow,omitzero"`
+	Head   *Head                      `json:"head,omitempty"`
+	Inputs map[string]json.RawMessage `json:"inputs,omitempty"`
+	// Withheld marks the record of a dependent that its parents did not let start.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 func newRun(id ID, j *Job, t *Trigger, cause Cause, now time.Time) *Run {
 	r := &Run{ID: id, Lane: Lane{Job: j.ID}, Cause: cause, Details: Details{CreatedAt: now}}
+	if len(j.Dependents) > 0 {
+		r.Flow = id
+	}
 	if t != nil {
 		r.Lane.ID, r.Trigger, r.Owner = t.ID, t.Name, t.Owner
 	}
@@ -114,7 +137,7 @@ func (r *Run) Task(j *Job, now time.Time) schemas.Task {
 		Schema: schemas.Version, Copy: r.Copy(), Job: j.Name, Trigger: r.Trigger, Owner: r.Owner,
 		ScheduledAt: r.ScheduledAt(), PreviousAt: r.PreviousAt, ExpiresAt: r.ExpiresAt,
 		Attempt: r.Attempt, Crashes: r.Crashes, Retry: j.Retry, TimeoutMS: j.Timeout.Milliseconds(),
-		NoResults: j.NoResults, Payload: r.Payload,
+		NoResults: j.NoResults, Shard: r.Shard, Shards: r.Shards, Step: r.Step, Inputs: r.Inputs, Payload: r.Payload,
 	}
 	if early := task.ScheduledAt.Sub(now); early > 0 {
 		task.HoldMS = (early + time.Millisecond - 1).Milliseconds()
@@ -123,6 +146,17 @@ func (r *Run) Task(j *Job, now time.Time) schemas.Task {
 		task.Payload = json.RawMessage("{}")
 	}
 	return task
+}
+
+// FollowUps lists the runs that need attending to because this one has ended.
+func (r *Run) FollowUps() (ids []ID) {
+	if r.ID.Part() > 0 || r.Chained {
+		ids = append(ids, r.ID.Whole())
+	}
+	if r.Flow != (ID{}) && !r.Withheld {
+		ids = append(ids, r.Flow)
+	}
+	return ids
 }
 
 func (r *Run) end(state schemas.State, reason string, now time.Time) {

@@ -262,7 +262,7 @@ func TestNodesThatStartTogetherMigrateOnce(t *testing.T) {
 func TestANodeRefusesAVirtualHostThatServesAnotherDatabase(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)
-	n, err := node.Start(t.Context(), node.Config{DB: testenv.New(t).DB, AMQP: s.AMQP, Listen: "127.0.0.1:0", Log: s.Log()})
+	n, err := node.Start(t.Context(), node.Config{DB: testenv.New(t).DB, AMQP: s.AMQP, Listen: "127.0.0.1:0", Log: s.Logger()})
 	require.NoError(t, err)
 	assert.ErrorContains(t, n.Wait(), "serves another Belfry database")
 }

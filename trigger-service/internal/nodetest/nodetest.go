@@ -55,7 +55,7 @@ func New(t *testing.T, adjust ...func(*node.Config)) *Site {
 // StartNode starts another node, and turns the client to it.
 func (s *Site) StartNode(adjust ...func(*node.Config)) {
 	s.T.Helper()
-	config := node.Config{DB: s.DB, AMQP: s.AMQP, Listen: "127.0.0.1:0", Version: "test", Log: s.Log(), Grace: 5 * time.Second}
+	config := node.Config{DB: s.DB, AMQP: s.AMQP, Listen: "127.0.0.1:0", Version: "test", Log: s.Logger(), Grace: 5 * time.Second}
 	for _, fn := range adjust {
 		fn(&config)
 	}
@@ -77,8 +77,8 @@ func (s *Site) StartNode(adjust ...func(*node.Config)) {
 	s.Client = s.ClientFor(s.Token)
 }
 
-// Log writes to the test's output.
-func (s *Site) Log() *slog.Logger { return slog.New(slog.NewTextHandler(s.T.Output(), nil)) }
+// Logger writes to the test's output.
+func (s *Site) Logger() *slog.Logger { return slog.New(slog.NewTextHandler(s.T.Output(), nil)) }
 
 // ClientFor is a client with another token.
 func (s *Site) ClientFor(secret string) *client.Client {
@@ -121,7 +121,7 @@ func (s *Site) Work(job string, handler func(context.Context, *Task) error, opti
 // Worker starts a worker, and returns the function that stops it.
 func (s *Site) Worker(config worker.Config, register func(*worker.Worker)) (stop func()) {
 	s.T.Helper()
-	config.URL, config.Logger, config.Grace = cmp.Or(config.URL, s.AMQP), s.Log(), cmp.Or(config.Grace, 100*time.Millisecond)
+	config.URL, config.Logger, config.Grace = cmp.Or(config.URL, s.AMQP), s.Logger(), cmp.Or(config.Grace, 100*time.Millisecond)
 	w, err := worker.New(config)
 	require.NoError(s.T, err)
 	register(w)

@@ -111,6 +111,10 @@ func (c *Caller) newPlan(tx *store.Tx, defs []definition.Job) (*plan, error) {
 
 // vet refuses a plan that is wrong, that the caller may not carry out, or that would lose work unless forced.
 func (c *Caller) vet(tx *store.Tx, p *plan, force bool) error {
+	// A job that is wrong in itself would be missed by its dependents too.
+	if len(p.problems) == 0 {
+		p.link()
+	}
 	if err := invalid(p.problems); err != nil {
 		return err
 	}

@@ -131,7 +131,7 @@ func (c *Caller) removeDeadCopies(ctx context.Context, dead []store.DeadLetter) 
 			var task schemas.Copy
 			// A task that does not decode still has its message id.
 			_ = wire.Unmarshal(d.Body, &task)
-			epoch, found := wanted[cmp.Or(d.ID, task.RunID)]
+			epoch, found := wanted[cmp.Or(task.RunID, d.ID)]
 			return found && task.Epoch <= epoch
 		})
 		if err != nil {

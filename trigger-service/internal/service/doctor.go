@@ -30,7 +30,7 @@ func (c *Caller) Doctor(ctx context.Context) ([]resource.Finding, error) {
 		if e.jobs, err = c.jobs(tx); err != nil {
 			return nil, err
 		}
-		if e.crew, err = c.staff(tx); err != nil {
+		if e.crew, err = c.roster(tx); err != nil {
 			return nil, err
 		}
 		for _, check := range []struct {
@@ -71,7 +71,7 @@ type exam struct {
 	tx    *store.Tx
 	now   time.Time
 	jobs  []*job.Job
-	crew  staff
+	crew  *store.Roster
 	found []resource.Finding
 }
 
@@ -96,7 +96,7 @@ func (e *exam) clocks() error {
 		}
 	}
 	lag := e.now.Sub(e.engine.Heard())
-	for _, w := range e.crew.workers {
+	for _, w := range e.crew.Workers {
 		// A heartbeat is recorded some time after it is sent, which looks like a slow clock.
 		if skew := w.Heartbeat.SentAt.Sub(w.SeenAt); skew > maxClockSkew || skew < -overdue-lag {
 			e.add(resource.Warning, remedy, "the clock of worker %s is off the database's by %s", w.ID, skew.Round(time.Second))
@@ -148,7 +148,7 @@ func (e *exam) topology() error {
 		seen[queue] = true
 		info, err := conn.Inspect(queue)
 		// A worker whose handlers are all on long tasks has no consumer for the while.
-		if err == nil && info.Consumers == 0 && e.crew.handling(j) == 0 {
+		if err == nil && info.Consumers == 0 && len(e.crew.Handling(j)) == 0 {
 			e.add(resource.Warning, fmt.Sprintf("start a worker for it, such as: belfry work --job %s%s -- COMMAND", j.Name, queueFlag(j)),
 				"%s has no consumer, and %d tasks are in it", queue, info.Ready)
 		}
@@ -171,7 +171,7 @@ func (e *exam) workers() error {
 	for _, j := range e.jobs {
 		byName[j.Name], byQueue[j.Queue] = j, append(byQueue[j.Queue], j.Name)
 	}
-	for _, w := range e.crew.workers {
+	for _, w := range e.crew.Workers {
 		for _, queue := range w.Heartbeat.Queues {
 			for _, name := range queue.Jobs {
 				if j := byName[name]; j == nil {

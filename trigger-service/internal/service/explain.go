@@ -25,13 +25,13 @@ func (c *Caller) Explain(ctx context.Context, jobName string, q resource.Explain
 		if err != nil || len(triggers) == 0 {
 			return []resource.Explanation{{Sentence: "It has no trigger, so no schedule starts it."}}, err
 		}
-		staff, err := c.staff(tx)
+		staff, err := c.roster(tx)
 		if err != nil {
 			return nil, err
 		}
 		explanations := make([]resource.Explanation, len(triggers))
 		for i, t := range triggers {
-			facts := job.Facts{Job: j, Trigger: t, Now: tx.Now(), Workers: staff.handling(j)}
+			facts := job.Facts{Job: j, Trigger: t, Now: tx.Now(), Workers: len(staff.Handling(j))}
 			if facts.At, err = t.Moment(q.At, facts.Now); err != nil {
 				return nil, wrong("at", "%v", err)
 			}

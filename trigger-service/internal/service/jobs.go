@@ -54,11 +54,11 @@ func (c *Caller) jobShower(tx *store.Tx, jobs []*job.Job) (func(*job.Job) resour
 	tallies, err1 := tx.Tallies(ids)
 	outlooks, err2 := tx.Outlooks(ids)
 	latest, err3 := tx.LatestFinished(ids)
-	staff, err4 := c.staff(tx)
+	staff, err4 := c.roster(tx)
 	return func(j *job.Job) resource.Job {
 		shown := resource.Job{
 			Job: j.Written(), State: string(job.TriggerActive), Source: j.Source, Version: version(j.Version), Effective: j.Effective(),
-			TriggerCount: outlooks[j.ID].Triggers, Live: tallies[j.ID].Live, DeadLetters: tallies[j.ID].Dead, Workers: staff.handling(j),
+			TriggerCount: outlooks[j.ID].Triggers, Live: tallies[j.ID].Live, DeadLetters: tallies[j.ID].Dead, Workers: len(staff.Handling(j)),
 		}
 		switch {
 		case j.Broken != "":
@@ -90,7 +90,7 @@ func (c *Caller) PutJob(ctx context.Context, def definition.Job, condition resou
 			return nil, err
 		}
 		tx.While(func() { p.job("", def, "") })
-		return p, invalid(p.problems)
+		return p, c.vet(tx, p, false)
 	})
 	if err != nil {
 		return resource.Applied{}, err
@@ -105,7 +105,10 @@ func (c *Caller) editJob(ctx context.Context, name string, decide func(*store.Tx
 		if err != nil {
 			return nil, err
 		}
-		p := newPlan(c.token.Name, stored{}, tx.Now())
+		p, err := c.newPlan(tx, nil)
+		if err != nil {
+			return nil, err
+		}
 		return p, decide(tx, p, j)
 	})
 	if err != nil {

@@ -10,40 +10,19 @@ import (
 	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/resource"
-	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
 )
 
-// staff is the live workers.
-type staff struct {
-	workers []store.Worker
-	// posts counts them by the job they handle and the queue they take it from.
-	posts map[post]int
+// roster is the live workers. While reports are behind, so are heartbeats.
+func (s *Service) roster(tx *store.Tx) (*store.Roster, error) {
+	return tx.Roster(cmp.Or(s.engine.Heard(), tx.Now()))
 }
-
-type post struct{ job, queue string }
-
-func (s *Service) staff(tx *store.Tx) (staff, error) {
-	// While reports are behind, so are heartbeats.
-	workers, err := tx.Workers(cmp.Or(s.engine.Heard(), tx.Now()))
-	posts := map[post]int{}
-	for _, w := range workers {
-		for _, queue := range w.Heartbeat.Queues {
-			for _, name := range queue.Jobs {
-				posts[post{name, queue.Name}]++
-			}
-		}
-	}
-	return staff{workers, posts}, err
-}
-
-func (s staff) handling(j *job.Job) int { return s.posts[post{j.Name, j.Queue}] }
 
 // Workers lists the live workers that handle a job the caller may reach.
 func (c *Caller) Workers(ctx context.Context) ([]resource.Worker, error) {
 	return view(ctx, c, readJobs, func(tx *store.Tx) ([]resource.Worker, error) {
-		staff, err := c.staff(tx)
-		workers := slices.DeleteFunc(staff.workers, func(w store.Worker) bool {
+		staff, err := c.roster(tx)
+		workers := slices.DeleteFunc(staff.Workers, func(w store.Worker) bool {
 			return c.token.Jobs != "" && !slices.ContainsFunc(w.Heartbeat.Queues, func(q schemas.ServedQueue) bool { return slices.ContainsFunc(q.Jobs, c.covers) })
 		})
 		return each(workers, func(w store.Worker) resource.Worker {
@@ -59,8 +38,8 @@ const stacksTimeout = 10 * time.Second
 // the database, since any node may be the one to receive it.
 func (c *Caller) WorkerStacks(ctx context.Context, id string) (resource.Stacks, error) {
 	return view(ctx, c, changeAll, func(tx *store.Tx) (stacks resource.Stacks, err error) {
-		staff, err := c.staff(tx)
-		if err != nil || !slices.ContainsFunc(staff.workers, func(w store.Worker) bool { return w.ID == id }) {
+		staff, err := c.roster(tx)
+		if err != nil || staff.Find(id) == nil {
 			return stacks, cmp.Or(err, notFound("there is no live worker %.200q", id))
 		}
 		if err := tx.SaveStacks(id, ""); err != nil {

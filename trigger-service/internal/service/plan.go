@@ -124,7 +124,7 @@ func (p *plan) job(path string, def definition.Job, source string) {
 	}
 	past := cmp.Or(was, &job.Job{})
 	p.claim(path, "job "+def.Name, source, past.Source)
-	is.Version, is.Source, is.Pause = past.Version, past.Source, p.pause(past.Pause, def.Paused)
+	is.Version, is.Dependents, is.Source, is.Pause = past.Version, past.Dependents, past.Source, p.pause(past.Pause, def.Paused)
 	if p.file {
 		is.Source = source
 	}
@@ -202,6 +202,35 @@ func (p *plan) leftovers(sources map[string]bool, prune bool) {
 				p.triggers = append(p.triggers, triggerEdit{edit[job.Trigger]{was: t}, j})
 			})
 		}
+	}
+}
+
+// link checks the jobs' dependencies as they will be, and tells each job of its dependents.
+func (p *plan) link() {
+	graph, edited := job.Graph{}, map[string]bool{}
+	maps.Copy(graph, p.stored.jobs)
+	for _, e := range p.jobs {
+		graph[e.is.Name], edited[e.is.Name] = e.is, true
+	}
+	maps.DeleteFunc(graph, func(_ string, j *job.Job) bool { return j.Deleted })
+	faults := graph.Check()
+	for _, name := range slices.Sorted(maps.Keys(faults)) {
+		if path, named := p.named["job "+name]; named {
+			p.problems.Nest(path, definition.Problems{{Field: "after", Message: faults[name]}})
+		} else {
+			p.problems.Addf("", "after this change, %s", faults[name])
+		}
+	}
+	dependents := graph.Dependents()
+	for name, j := range graph {
+		if slices.Equal(j.Dependents, dependents[name]) {
+			continue
+		}
+		if !edited[name] {
+			j = new(*j)
+			p.relinked = append(p.relinked, j)
+		}
+		j.Dependents = dependents[name]
 	}
 }
 

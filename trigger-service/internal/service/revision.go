@@ -30,6 +30,8 @@ type revision struct {
 	calendars []edit[store.Calendar]
 	jobs      []edit[job.Job]
 	triggers  []triggerEdit
+	// relinked jobs are as they were but for their dependents.
+	relinked []*job.Job
 	// compiled is every calendar, as it will be. Only a change to calendars needs it.
 	compiled job.Calendars
 	// cancels are carried out last, so that they reach the runs of slots that were just settled.
@@ -58,7 +60,7 @@ func (r *revision) saveJobs() (err error) {
 			return err
 		}
 	}
-	jobs := each(r.jobs, func(e edit[job.Job]) *job.Job { return e.is })
+	jobs := append(each(r.jobs, func(e edit[job.Job]) *job.Job { return e.is }), r.relinked...)
 	if r.oldJobs, err = r.tx.Jobs(jobIDs(jobs), store.Exclusive); err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func (c *Caller) showID(tx *store.Tx, id job.ID) (resource.Run, error) {
 	return showWholeRun(tx, r, j)
 }
 
-// CancelRun cancels a live run. One that has ended is returned as it is.
+// CancelRun cancels a live run, its parts and its dependents. One that has ended is returned as it is.
 func (c *Caller) CancelRun(ctx context.Context, id string) (resource.Run, error) {
 	return change(ctx, c, changeOwn, func(tx *store.Tx) (resource.Run, error) { return c.cancel(tx, id) })
 }
@@ -124,10 +124,19 @@ func (c *Caller) cancel(tx *store.Tx, id string) (resource.Run, error) {
 	if err != nil {
 		return resource.Run{}, err
 	}
-	changed := false
-	err = tx.ChangeRuns([]job.ID{r.ID}, store.Live, func(locked *job.Run) bool {
-		changed = locked.Cancel("cancelled by "+c.token.Name, tx.Now())
-		return changed
+	reason := "cancelled by " + c.token.Name
+	changed, err := holdFlow(tx, r, reason)
+	if err != nil {
+		return resource.Run{}, err
+	}
+	ids, err := c.withDependents(tx, r, j)
+	if err != nil {
+		return resource.Run{}, err
+	}
+	err = tx.ChangeRuns(ids, store.Live, func(locked *job.Run) bool {
+		cancelled := locked.Cancel(reason, tx.Now())
+		changed = changed || cancelled
+		return cancelled
 	})
 	if err == nil && changed {
 		err = c.auditRun(tx, "cancel", r, j)
@@ -142,7 +151,8 @@ func (c *Caller) auditRun(tx *store.Tx, action string, r *job.Run, j *job.Job) e
 	return tx.Audit(store.AuditEntry{Actor: c.token.Name, Action: action, Job: j.Name, Owner: r.Owner, Object: "run " + r.ID.String()})
 }
 
-// RetryRun gives a failed, cancelled or expired run a fresh set of attempts, under the same id.
+// RetryRun gives a failed, cancelled or expired run a fresh set of attempts, under
+// the same id. It does the same for the runs that come after it in its flow.
 func (c *Caller) RetryRun(ctx context.Context, id string) (resource.Run, error) {
 	var dead []store.DeadLetter
 	shown, err := change(ctx, c, changeOwn, func(tx *store.Tx) (shown resource.Run, err error) {
@@ -155,16 +165,29 @@ func (c *Caller) RetryRun(ctx context.Context, id string) (resource.Run, error) 
 				return shown, err
 			}
 		}
-		if dead, err = tx.DeadLetters(store.DeadFilter{IDs: []job.ID{r.ID}}); err != nil {
+		if r.ID.Part() > 0 {
+			return shown, conflict("%s is a part; retrying its run, %s, redoes only the parts that did not succeed", r.ID, r.ID.Whole())
+		}
+		released, err := holdFlow(tx, r, "")
+		if err != nil {
 			return shown, err
 		}
-		retried, err := c.retry(tx, []job.ID{r.ID})
+		ids, err := c.withDependents(tx, r, j)
+		if err != nil {
+			return shown, err
+		}
+		if dead, err = tx.DeadLetters(store.DeadFilter{IDs: ids}); err != nil {
+			return shown, err
+		}
+		retried, err := c.retry(tx, ids)
 		switch {
 		case err != nil:
 			return shown, err
 		case j.Deleted:
 			return shown, conflict("run %s cannot be retried: its job has been deleted", r.ID)
-		case retried == 0:
+		case retried == 0 && r.Withheld:
+			return shown, conflict("run %s never started (%s); retrying its parent, or run %s, releases it", r.ID, r.Reason, r.Flow)
+		case retried == 0 && !released:
 			return shown, conflict("run %s is %s; only a failed, cancelled or expired run can be retried", r.ID, r.State)
 		}
 		if err := c.auditRun(tx, "retry", r, j); err != nil {

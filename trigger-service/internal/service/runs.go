@@ -111,6 +111,13 @@ func showRun(r *job.Run, j *job.Job) resource.Run {
 		CreatedAt: r.CreatedAt, PreviousAt: r.PreviousAt, StartedAt: r.StartedAt, FinishedAt: r.FinishedAt, EndedAt: r.EndedAt,
 		Slots: r.Slots, LastSlot: r.LastSlot,
 	}
+	shown.Part, shown.Role = r.ID.Part(), r.Role()
+	if r.Split != nil {
+		shown.Parts = &resource.Parts{Kind: string(r.Split.Kind), Total: r.Split.Total()}
+	}
+	if r.Flow != (job.ID{}) {
+		shown.Flow = r.Flow.String()
+	}
 	if r.State == schemas.Retrying {
 		shown.RetryAt = r.CheckAt
 	}
@@ -132,14 +139,18 @@ const failuresShown = 100
 
 func showWholeRun(tx *store.Tx, r *job.Run, j *job.Job) (resource.Run, error) {
 	shown := showRun(r, j)
-	shown.Payload, shown.Output = r.Payload, r.Output
+	shown.Payload, shown.Output, shown.Inputs = r.Payload, r.Output, r.Inputs
+	progress, err := tx.Progress([]job.ID{r.ID})
+	if shown.Progress = progress[r.ID]; err == nil && r.Split != nil {
+		shown.Parts.States, err = tx.PartStates(r.ID)
+	}
 	attempts, err1 := tx.Attempts(r.ID, failuresShown)
 	dead, err2 := tx.DeadAmong([]job.ID{r.ID})
 	shown.Dead = dead[r.ID]
 	shown.Failures = each(attempts, func(a job.Attempt) resource.Failure {
 		return resource.Failure{Attempt: a.Number, Worker: a.Worker, StartedAt: a.StartedAt, FinishedAt: a.FinishedAt, Error: a.Error}
 	})
-	return shown, cmp.Or(err1, err2)
+	return shown, cmp.Or(err, err1, err2)
 }
 
 // run finds a run that the caller may see. Any other looks missing.

@@ -21,6 +21,8 @@ import (
 type Service struct {
 	store  *store.Store
 	engine *engine.Engine
+
+	forecasts forecasts
 }
 
 // New makes a service. With no engine it can only manage tokens.

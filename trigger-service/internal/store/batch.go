@@ -23,7 +23,14 @@ const (
 )
 
 func (tx *Tx) exec(statement string, args ...any) error {
+	// A deadlock rolls the transaction back, and a later statement would commit by itself.
+	if tx.lost != nil {
+		return tx.lost
+	}
 	_, err := tx.db.Statement.ConnPool.ExecContext(tx.ctx, statement, args...)
+	if errorNumber(err) == errDeadlock {
+		tx.lost = err
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -69,6 +70,7 @@ func (f RunFilter) conditions(states []schemas.State) *conditions {
 	}
 	anyOf(c, "job_id", f.Jobs)
 	anyOf(c, "lane", f.Lanes)
+	c.add(shelfOf(states[0]) == Active, "lane > ?", job.PartLane)
 	if f.Owner != nil {
 		c.add(true, "owner = ?", *f.Owner)
 	}
@@ -98,7 +100,7 @@ func (tx *Tx) Tallies(jobs []int64) (map[int64]Tally, error) {
 	}
 	var counts []count
 	for _, rows := range []string{
-		"SELECT job_id, 'waiting' state FROM waiting_runs", "SELECT job_id, state FROM active_runs", "SELECT job_id, '' state FROM dead_letters",
+		"SELECT job_id, 'waiting' state FROM waiting_runs", fmt.Sprintf("SELECT job_id, state FROM (SELECT job_id, state FROM active_runs WHERE lane > %d) whole", job.PartLane), "SELECT job_id, '' state FROM dead_letters",
 	} {
 		some, err := perJob(tx, func(c *count) []any { return []any{&c.job, &c.state, &c.n} }, jobs, "SELECT job_id, state, COUNT(*)", rows, TallyLimit, ", state")
 		if err != nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belfry/belfry/trigger-service/internal/job"
 )
@@ -10,6 +11,7 @@ import (
 type jobRow struct {
 	ID, Version  int64
 	Name, Source string
+	Dependents   string
 	Spec, Pause  []byte
 	Deleted      bool
 }
@@ -75,6 +77,7 @@ func (tx *Tx) findJobs(clauses string, args ...any) ([]*job.Job, error) {
 		for _, row := range rows {
 			j := job.Load(row.Name, row.Spec)
 			j.ID, j.Version, j.Source, j.Pause, j.Deleted = row.ID, row.Version, row.Source, decodePause(row.Pause), row.Deleted
+			j.Dependents = strings.Fields(row.Dependents)
 			tx.store.cache.jobs.put(jobVersion{j.ID, j.Version}, j)
 			jobs[missing[j.ID]] = j
 		}
@@ -95,7 +98,7 @@ func (tx *Tx) SaveJobs(jobs []*job.Job) error {
 	if err := tx.db.Raw("SELECT COALESCE(MAX(id), 0) FROM jobs").Scan(&last).Error; err != nil {
 		return err
 	}
-	rows := &insertion{table: "jobs", columns: "id, name, version, source, spec, pause, deleted", overwrite: true}
+	rows := &insertion{table: "jobs", columns: "id, name, version, source, spec, pause, dependents, deleted", overwrite: true}
 	for _, j := range jobs {
 		if j.ID == 0 {
 			last++
@@ -103,7 +106,7 @@ func (tx *Tx) SaveJobs(jobs []*job.Job) error {
 		}
 		// Not a counter: a rolled-back version must never be mistaken for a later one.
 		j.Version = job.NewNumber()
-		rows.add(j.ID, j.Name, j.Version, j.Source, j.Spec(), encodePause(j.Pause), j.Deleted)
+		rows.add(j.ID, j.Name, j.Version, j.Source, j.Spec(), encodePause(j.Pause), strings.Join(j.Dependents, " "), j.Deleted)
 		tx.jobs[j.ID] = j
 	}
 	tx.effects.Jobs = append(tx.effects.Jobs, jobs...)

@@ -140,7 +140,7 @@ func (tx *Tx) ActiveInLanes(into Turns, lanes []job.Lane) error {
 
 // ActiveInJob reads the active runs of a job.
 func (tx *Tx) ActiveInJob(into Turns, jobID int64) error {
-	return tx.readTurns(into, activeTurn+" WHERE job_id = ?", jobID)
+	return tx.readTurns(into, activeTurn+" WHERE job_id = ? AND lane > ?", jobID, job.PartLane)
 }
 
 func (tx *Tx) lanes(statement string, args ...any) ([]job.Lane, error) {

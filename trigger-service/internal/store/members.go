@@ -1,12 +1,14 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"gorm.io/gorm/clause"
 
 	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
+	"github.com/belfry/belfry/trigger-service/internal/job"
 )
 
 // NodeSilence is how long a node may go unseen before it counts as gone. The
@@ -42,23 +44,52 @@ type Worker struct {
 	ID        string
 	Heartbeat schemas.Heartbeat `gorm:"serializer:json"`
 	SeenAt    time.Time
-	// Gone says that it said goodbye.
-	Gone bool
 }
-
-// WorkerSilence is how long a worker may go unheard before it counts as gone.
-const WorkerSilence = schemas.DefaultLease
 
 // SaveHeartbeat records a heartbeat. One that overtakes a goodbye does not undo it.
 func (tx *Tx) SaveHeartbeat(worker string, beat *schemas.Heartbeat) error {
-	return tx.exec(`INSERT INTO workers (id, heartbeat, seen_at, gone) VALUES (?, ?, ?, ?)
-		ON DUPLICATE KEY UPDATE heartbeat = VALUES(heartbeat), seen_at = VALUES(seen_at), gone = gone OR VALUES(gone)`,
-		worker, wire.MustMarshal(beat), tx.Now(), beat.Goodbye)
+	now := tx.Now()
+	return tx.exec(`INSERT INTO workers (id, heartbeat, known_since, seen_at, alive_until, gone) VALUES (?, ?, ?, ?, ?, ?)
+		ON DUPLICATE KEY UPDATE heartbeat = VALUES(heartbeat), seen_at = VALUES(seen_at), alive_until = VALUES(alive_until), gone = gone OR VALUES(gone)`,
+		worker, wire.MustMarshal(beat), now, now, now.Add(job.Silence(beat)), beat.Goodbye)
 }
 
-// Workers lists the workers that were alive at a time.
-func (tx *Tx) Workers(at time.Time) (workers []Worker, err error) {
-	return workers, tx.db.Select("id", "heartbeat", "seen_at", "gone").Where("seen_at > ? AND NOT gone", at.Add(-WorkerSilence)).Order("id").Find(&workers).Error
+// Roster is the workers that were alive at one time, longest known first.
+type Roster struct {
+	Workers []Worker
+	posts   map[post][]string
+}
+
+type post struct{ job, queue string }
+
+// Roster reads the workers that were alive at a time.
+func (tx *Tx) Roster(at time.Time) (*Roster, error) {
+	r := &Roster{posts: map[post][]string{}}
+	err := tx.db.Select("id", "heartbeat", "seen_at").Where("alive_until > ? AND NOT gone", at).Order("known_since, id").Find(&r.Workers).Error
+	for _, w := range r.Workers {
+		for _, queue := range w.Heartbeat.Queues {
+			for _, name := range queue.Jobs {
+				r.posts[post{name, queue.Name}] = append(r.posts[post{name, queue.Name}], w.ID)
+			}
+		}
+	}
+	return r, err
+}
+
+// Handling lists the workers that take a job's tasks.
+func (r *Roster) Handling(j *job.Job) []string { return r.posts[post{j.Name, j.Queue}] }
+
+// Routable lists those of them that can be sent a task by name.
+func (r *Roster) Routable(j *job.Job) []string {
+	return slices.DeleteFunc(slices.Clone(r.Handling(j)), func(id string) bool { return !r.Find(id).Heartbeat.Routable || schemas.CheckName(id) != nil })
+}
+
+// Find is nil for a worker that is not alive.
+func (r *Roster) Find(id string) *Worker {
+	if i := slices.IndexFunc(r.Workers, func(w Worker) bool { return w.ID == id }); i >= 0 {
+		return &r.Workers[i]
+	}
+	return nil
 }
 
 // SaveStacks keeps a worker's goroutines for whoever asked. Empty text clears them.

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/belfry/belfry/schemas"
@@ -34,7 +36,7 @@ func (tx *Tx) Prune(p Pile, before time.Time, after job.ID) (next job.ID, err er
 		next = page[len(page)-1]
 	}
 	old, err := tx.ids(`SELECT id FROM finished_runs r FORCE INDEX (PRIMARY) WHERE ended_at < ?
-		AND (SELECT 1 FROM dead_letters WHERE run_id = r.id) IS NULL AND (SELECT 1 FROM endings WHERE run_id = r.id) IS NULL
+		AND (SELECT 1 FROM dead_letters WHERE run_id = r.id) IS NULL AND (SELECT 1 FROM follow_ups WHERE run_id = r.id LIMIT 1) IS NULL
 		AND id IN `+marks(len(page))+tx.locking(TryExclusive), append([]any{before}, arguments(page)...)...)
 	if err != nil {
 		return next, err
@@ -44,14 +46,34 @@ func (tx *Tx) Prune(p Pile, before time.Time, after job.ID) (next job.ID, err er
 
 const pruneBatch = 500
 
-// DeleteRuns removes finished runs with all that is kept about them.
+// DeleteRuns removes finished runs with all that is kept about them. Their
+// parts, which may be many, are left to follow-ups.
 func (tx *Tx) DeleteRuns(ids []job.ID) error {
-	for table, key := range map[string]string{"finished_runs": "id", "attempts": "run_id", "dead_letters": "run_id"} {
-		if err := deleteIn(tx, table, key, ids); err != nil {
+	split := map[job.ID]bool{}
+	for batch := range slices.Chunk(ids, BatchSize) {
+		found, err := tx.ids(`SELECT id FROM finished_runs FORCE INDEX (PRIMARY) WHERE details LIKE '%"split":%' AND id IN `+marks(len(batch)), arguments(batch)...)
+		if err != nil {
 			return err
 		}
+		for _, id := range found {
+			split[id] = true
+		}
 	}
-	return execIn(tx, "DELETE k FROM run_keys k FORCE INDEX (by_run) WHERE run_id IN", ids)
+	return errors.Join(
+		deleteIn(tx, "finished_runs", "id", ids), tx.deleteRecords(ids), tx.DeleteDeadLetters(ids), deleteIn(tx, "subtasks", "run_id", ids),
+		execIn(tx, "DELETE k FROM run_keys k FORCE INDEX (by_run) WHERE run_id IN", ids),
+		execIn(tx, "DELETE l FROM run_logs l FORCE INDEX (by_run) WHERE run_id IN", ids),
+		tx.insert(tx.attend(split)),
+	)
+}
+
+// DeleteParts removes finished parts with all that is kept about them.
+func (tx *Tx) DeleteParts(ids []job.ID) error {
+	return errors.Join(deleteIn(tx, "finished_parts", "id", ids), tx.deleteRecords(ids))
+}
+
+func (tx *Tx) deleteRecords(ids []job.ID) error {
+	return errors.Join(deleteIn(tx, "attempts", "run_id", ids), deleteIn(tx, "run_progress", "run_id", ids))
 }
 
 const (
@@ -63,11 +85,12 @@ const (
 func (tx *Tx) PruneRecords() error {
 	now := tx.Now()
 	for from, before := range map[string]time.Time{
-		"workers WHERE seen_at":   now.Add(-keepMembers),
-		"nodes WHERE seen_at":     now.Add(-keepMembers),
-		"owners WHERE touched_at": now.Add(-keepAudit),
-		"tokens WHERE expires_at": now,
-		"audit_entries WHERE at":  now.Add(-keepAudit),
+		"workers WHERE alive_until": now.Add(-keepMembers),
+		"nodes WHERE seen_at":       now.Add(-keepMembers),
+		"owners WHERE touched_at":   now.Add(-keepAudit),
+		"tokens WHERE expires_at":   now,
+		"audit_entries WHERE at":    now.Add(-keepAudit),
+		"activity WHERE period":     now.Add(-keepActivity),
 	} {
 		if err := tx.exec("DELETE FROM "+from+" < ?"+limit(10*BatchSize), before); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"time"
 
 	"github.com/belfry/belfry/internal/wire"
@@ -23,7 +24,7 @@ func (tx *Tx) SaveRuns(runs []*job.Run) error {
 		keys:        insertion{table: "run_keys", columns: "job_id, owner, run_key, run_id"},
 		deadLetters: insertion{table: "dead_letters", columns: "run_id, job_id, owner, queue, epoch", overwrite: true},
 		cancels:     insertion{table: "cancels", columns: "run_id, epoch, queue, queued_by", overwrite: true},
-		endings:     insertion{table: "endings", columns: "run_id", overwrite: true},
+		followUps:   map[job.ID]bool{},
 	}
 	for _, r := range runs {
 		was := tx.origins[r.ID]
@@ -47,16 +48,17 @@ func (tx *Tx) SaveRuns(runs []*job.Run) error {
 	if err := tx.SaveAttempts(s.lost); err != nil {
 		return err
 	}
-	return tx.insert(&s.keys, &s.deadLetters, &s.cancels, &s.endings)
+	return tx.insert(&s.keys, &s.deadLetters, &s.cancels, tx.attend(s.followUps))
 }
 
 type saving struct {
 	tx         *Tx
 	rows       map[destination]*insertion
 	departures map[Shelf][]job.ID
+	followUps  map[job.ID]bool
 
-	keys, deadLetters, cancels, endings insertion
-	lost                                []job.Attempt
+	keys, deadLetters, cancels insertion
+	lost                       []job.Attempt
 }
 
 type destination struct {
@@ -65,19 +67,20 @@ type destination struct {
 }
 
 var shelfColumns = map[Shelf]string{
-	Waiting:  runColumns + ", scheduled_at, check_at, due_at, patient",
-	Active:   runColumns + ", scheduled_at, check_at",
-	Finished: runColumns + ", scheduled_at, ended_at",
+	Waiting:       runColumns + ", scheduled_at, check_at, due_at, patient",
+	Active:        runColumns + ", scheduled_at, check_at",
+	Finished:      runColumns + ", scheduled_at, ended_at",
+	FinishedParts: runColumns + ", scheduled_at",
 }
 
 func (s *saving) shelve(r *job.Run, was origin) {
-	shelf := shelfOf(r.State)
+	shelf := shelfFor(r)
 	if was.shelf != "" && was.shelf != shelf {
 		s.departures[was.shelf] = append(s.departures[was.shelf], r.ID)
 	}
 	// A new live run must not overwrite: where row locks do not reach, its id is
 	// what makes the second node to fire a slot fail and read the trigger again.
-	to := destination{shelf, was.shelf == shelf || shelf == Finished}
+	to := destination{shelf, was.shelf == shelf || r.State.Final()}
 	if s.rows[to] == nil {
 		s.rows[to] = &insertion{table: string(shelf), columns: shelfColumns[shelf], overwrite: to.overwrite}
 	}
@@ -89,14 +92,15 @@ func (s *saving) shelve(r *job.Run, was origin) {
 	case Active:
 		values = append(values, r.CheckAt)
 	case Finished:
-		values = append(values, r.EndedAt)
+		values = append(values, r.KeptFrom())
 	}
 	s.rows[to].add(values...)
 }
 
 func (s *saving) follow(r *job.Run, was origin) {
-	effects, shelf := &s.tx.effects, shelfOf(r.State)
+	effects, shelf := &s.tx.effects, shelfFor(r)
 	arrived := was.shelf != shelf
+	queue, _ := schemas.SplitQueue(r.Queue)
 	if was.shelf == "" && r.Key != "" {
 		s.keys.add(r.Lane.Job, r.Owner, r.Key, r.ID[:])
 	}
@@ -106,21 +110,33 @@ func (s *saving) follow(r *job.Run, was origin) {
 	if arrived && (shelf == Waiting || shelf == Finished && was.shelf != "") {
 		effects.Lanes = append(effects.Lanes, r.Lane)
 	}
-	if was.shelf == Active && (r.Cancelling != "" || r.State == schemas.Cancelled) {
-		s.cancels.add(r.ID[:], r.Epoch, r.Queue, r.CheckAt)
+	if was.shelf == Active && r.Split == nil && (r.Cancelling != "" || r.State == schemas.Cancelled) {
+		s.cancels.add(r.ID[:], r.Epoch, queue, r.CheckAt)
 		if !was.cancelling {
-			effects.Cancels = append(effects.Cancels, Cancel{r.ID, r.Epoch, r.Queue})
+			effects.Cancels = append(effects.Cancels, Cancel{r.ID, r.Epoch, queue})
 		}
 	}
 	if r.Lost != nil {
 		s.lost = append(s.lost, *r.Lost)
 	}
-	if arrived && r.State == schemas.Failed {
-		s.deadLetters.add(r.ID[:], r.Lane.Job, r.Owner, r.Queue, r.Epoch)
+	if arrived && shelf == Finished && r.State == schemas.Failed {
+		epoch := r.Epoch
+		if r.Split != nil {
+			// Its parts have epochs of their own.
+			epoch = math.MaxInt32
+		}
+		s.deadLetters.add(r.ID[:], r.Lane.Job, r.Owner, queue, epoch)
 	}
-	if arrived && shelf == Finished && r.FollowUp {
-		s.endings.add(r.ID[:])
-		effects.Endings = true
+	if arrived && shelf == Finished {
+		effects.Ended = append(effects.Ended, r)
+	}
+	if r.Attend {
+		s.followUps[r.ID], r.Attend = true, false
+	}
+	if arrived && r.State.Final() {
+		for _, id := range r.FollowUps() {
+			s.followUps[id] = true
+		}
 	}
 }
 
@@ -148,13 +164,4 @@ func (tx *Tx) ForgetCancels(queue string, drained time.Time) error {
 		return err
 	}
 	return deleteIn(tx, "cancels", "run_id", ids)
-}
-
-// TakeEndings locks and removes a batch of the ended runs whose follow-up is due.
-func (tx *Tx) TakeEndings() ([]job.ID, error) {
-	ids, err := tx.ids("SELECT run_id FROM endings ORDER BY run_id" + limit(BatchSize) + tx.locking(TryExclusive))
-	if err != nil {
-		return nil, err
-	}
-	return ids, deleteIn(tx, "endings", "run_id", ids)
 }

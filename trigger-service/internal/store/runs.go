@@ -10,20 +10,28 @@ import (
 	"github.com/belfry/belfry/trigger-service/internal/job"
 )
 
-// Shelf is one of the three tables that a run moves through.
+// Shelf is one of the tables that a run moves through.
 type Shelf string
 
 const (
-	Waiting  Shelf = "waiting_runs"
-	Active   Shelf = "active_runs"
-	Finished Shelf = "finished_runs"
+	Waiting       Shelf = "waiting_runs"
+	Active        Shelf = "active_runs"
+	Finished      Shelf = "finished_runs"
+	FinishedParts Shelf = "finished_parts"
 )
 
 var (
 	// Live and Anywhere are in the order that runs move in, so a search misses none on the way.
 	Live     = []Shelf{Waiting, Active}
-	Anywhere = []Shelf{Waiting, Active, Finished}
+	Anywhere = []Shelf{Waiting, Active, Finished, FinishedParts}
 )
+
+func shelfFor(r *job.Run) Shelf {
+	if r.ID.Part() > 0 && r.State.Final() {
+		return FinishedParts
+	}
+	return shelfOf(r.State)
+}
 
 func shelfOf(state schemas.State) Shelf {
 	switch {
@@ -38,7 +46,7 @@ func shelfOf(state schemas.State) Shelf {
 const runColumns = "id, job_id, lane, trigger_name, owner, cause, state, queue, payload, details"
 
 func (s Shelf) selection() string {
-	if s == Finished {
+	if s == Finished || s == FinishedParts {
 		return "SELECT " + runColumns + ", NULL FROM " + string(s)
 	}
 	return "SELECT " + runColumns + ", check_at FROM " + string(s)
@@ -52,7 +60,7 @@ type origin struct {
 }
 
 func (tx *Tx) remember(r *job.Run) {
-	tx.origins[r.ID] = origin{shelfOf(r.State), r.Sends, r.Cancelling != ""}
+	tx.origins[r.ID] = origin{shelfFor(r), r.Sends, r.Cancelling != ""}
 }
 
 // findRuns stops early once the runs come to budget bytes, if that is not zero, and says if it did.
@@ -83,8 +91,20 @@ func (tx *Tx) findRuns(budget int, statement string, args ...any) (runs []*job.R
 
 // Runs reads runs from the given shelves, in no particular order.
 func (tx *Tx) Runs(ids []job.ID, shelves ...Shelf) ([]*job.Run, error) {
+	return tx.readRuns(ids, shelves, NoLock)
+}
+
+// LockRuns reads runs from any shelf, for the caller to change and save.
+func (tx *Tx) LockRuns(ids []job.ID) ([]*job.Run, error) {
+	return tx.readRuns(ids, Anywhere, Exclusive)
+}
+
+func (tx *Tx) readRuns(ids []job.ID, shelves []Shelf, lock Lock) ([]*job.Run, error) {
 	var all []*job.Run
-	err := tx.visitRuns(ids, shelves, NoLock, func(runs []*job.Run) error {
+	err := tx.visitRuns(ids, shelves, lock, func(runs []*job.Run) error {
+		for _, r := range runs {
+			tx.remember(r)
+		}
 		all = append(all, runs...)
 		return nil
 	})
@@ -96,7 +116,7 @@ func (tx *Tx) RunSummaries(ids []job.ID) ([]*job.Run, error) {
 	var all []*job.Run
 	err := tx.visitRuns(ids, Anywhere, NoLock, func(runs []*job.Run) error {
 		for _, r := range runs {
-			r.Payload, r.Output = nil, nil
+			r.Payload, r.Output, r.Inputs = nil, nil, nil
 		}
 		all = append(all, runs...)
 		return nil

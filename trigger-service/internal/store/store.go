@@ -65,8 +65,10 @@ type Tx struct {
 	db    *gorm.DB
 
 	jobs    map[int64]*job.Job
+	graphs  map[int64]job.Graph
 	origins map[job.ID]origin
 	effects Effects
+	lost    error
 }
 
 // Effects is what must happen once a transaction has committed. Each is only a
@@ -82,8 +84,10 @@ type Effects struct {
 	Jobs []*job.Job
 	// Planned says that a trigger may be due sooner than the claimer knows.
 	Planned bool
-	// Endings says that a follow-up is waiting.
-	Endings bool
+	// Ended holds the runs that reached a final state, without their parts.
+	Ended []*job.Run
+	// FollowUps says that a run is to be attended to.
+	FollowUps bool
 }
 
 // Dispatch is a pending run and the job that says how to publish it.
@@ -96,7 +100,7 @@ type Dispatch struct {
 func (s *Store) Read(ctx context.Context) *Tx { return s.newTx(ctx, s.db.WithContext(ctx)) }
 
 func (s *Store) newTx(ctx context.Context, db *gorm.DB) *Tx {
-	return &Tx{store: s, ctx: ctx, db: db, jobs: map[int64]*job.Job{}, origins: map[job.ID]origin{}}
+	return &Tx{store: s, ctx: ctx, db: db, jobs: map[int64]*job.Job{}, graphs: map[int64]job.Graph{}, origins: map[job.ID]origin{}}
 }
 
 // Transact runs fn in a READ COMMITTED transaction, and again from the start if
