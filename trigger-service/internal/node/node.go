@@ -26,6 +26,7 @@ import (
 	"github.com/belfry/belfry/trigger-service/internal/metrics"
 	"github.com/belfry/belfry/trigger-service/internal/service"
 	"github.com/belfry/belfry/trigger-service/internal/store"
+	"github.com/belfry/belfry/trigger-service/widget"
 )
 
 // Config says how to run a node.
@@ -145,6 +146,7 @@ func routes(config Config, s *service.Service, e *engine.Engine) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(api.Prefix+"/", api.New(api.Config{Service: s, Log: config.Log, Version: config.Version, AllowedOrigins: config.AllowedOrigins}))
 	mux.Handle("GET /metrics", api.Metrics(s, config.Log, metrics.Handler(e)))
+	mux.Handle("GET "+widget.Path, widget.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)

@@ -1,0 +1,35 @@
+// Package widget holds <belfry-schedule>, a web component in which people pick
+// a schedule without knowing cron. Every node serves it at Path.
+package widget
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Path is where a node serves Script.
+const Path = "/widget/belfry-schedule.js"
+
+// Script defines the element. It loads as a module or as a classic script.
+//
+//go:embed belfry-schedule.js
+var Script []byte
+
+// Handler serves Script to pages of any origin.
+func Handler() http.Handler {
+	etag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(Script))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Type", "text/javascript; charset=utf-8")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Access-Control-Allow-Origin", "*")
+		header.Set("Cross-Origin-Resource-Policy", "cross-origin")
+		header.Set("Cache-Control", "no-cache")
+		header.Set("ETag", etag)
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(Script))
+	})
+}
