@@ -75,6 +75,17 @@ func StartRabbitMQCluster(ctx context.Context, opts Options) (*Cluster[*RabbitMQ
 	})
 }
 
+// StartMySQL starts a database with no broker, as a cluster of one, in a new folder.
+func StartMySQL(ctx context.Context, opts Options) (*Cluster[*MySQL], error) {
+	return startCluster(ctx, opts, func(f *folder) (members []*MySQL, err error) {
+		m := newMySQL(f, mysqlName)
+		if opts.SettableClock {
+			err = m.loosenClock(ctx)
+		}
+		return []*MySQL{m}, err
+	})
+}
+
 // StartGalera starts three MariaDB nodes in a new folder. It needs the Debian flavor.
 // Under root they run as nobody, who must be able to reach the folder's parent.
 func StartGalera(ctx context.Context, opts Options) (*Cluster[*MySQL], error) {

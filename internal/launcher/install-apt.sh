@@ -1,11 +1,11 @@
 #!/bin/sh
 # Installs the Debian flavor's servers without starting or enabling a system service.
-# A server that is already installed is left as it is.
+# A server that is already installed is left as it is. The arguments are more packages.
 set -eu
 export DEBIAN_FRONTEND=noninteractive
 
-packages='' services=''
-[ -x /usr/sbin/mariadbd ] && [ -x /usr/bin/mariadb-install-db ] || { packages=mariadb-server services=mariadb.service; }
+packages="$*" services=''
+[ -x /usr/sbin/mariadbd ] && [ -x /usr/bin/mariadb-install-db ] || { packages="$packages mariadb-server" services=mariadb.service; }
 [ -x /usr/lib/rabbitmq/bin/rabbitmq-server ] || { packages="$packages rabbitmq-server" services="$services rabbitmq-server.service"; }
 [ -x /usr/bin/epmd ] || services="$services epmd.socket epmd.service"
 
@@ -23,6 +23,6 @@ chmod 755 $policy
 
 apt-get update -qq
 apt-get install -qq --no-install-recommends --no-remove $packages >/dev/null
-if [ -d /run/systemd/system ]; then
+if [ -d /run/systemd/system ] && [ -n "$services" ]; then
 	systemctl disable --quiet --now $services
 fi

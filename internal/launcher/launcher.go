@@ -24,6 +24,8 @@ type Options struct {
 	Log io.Writer
 	// TLS makes both servers take TLS connections as well as plain ones.
 	TLS bool
+	// SettableClock lets MySQL.SetClock work. Only StartMySQL heeds it.
+	SettableClock bool
 	// RabbitMQConfig is extra lines for rabbitmq.conf.
 	RabbitMQConfig []string
 }

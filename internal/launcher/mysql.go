@@ -63,6 +63,7 @@ type MySQL struct {
 	user           string // whom it runs as when root starts it
 	extraArgs      []string
 	firstStartArgs []string
+	serverEnv      []string
 }
 
 func newMySQL(f *folder, name string) *MySQL {
@@ -81,7 +82,7 @@ func (m *MySQL) Start(ctx context.Context) error {
 		return err
 	}
 	cmd := m.command(m.folder.programs.mysqld, append(m.serverArgs(), m.firstStartArgs...)...)
-	m.firstStartArgs = nil
+	cmd.Env, m.firstStartArgs = append(cmd.Env, m.serverEnv...), nil
 	return m.start(ctx, cmd, func(ctx context.Context) error {
 		return m.exec(ctx, "SELECT COUNT(*) FROM mysql.db")
 	})

@@ -30,6 +30,7 @@ type Process struct {
 
 // Start starts a command.
 func Start(cmd *exec.Cmd) (*Process, error) {
+	cmd.SysProcAttr = endWithParent()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -46,6 +47,16 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Done closes when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Ended reports whether the process has ended.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
 
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
@@ -72,6 +83,8 @@ func (p *Process) Stop(deadline time.Duration) error {
 type Site struct {
 	Program  string
 	DB, AMQP string
+	// Env is more of the environment, as NAME=value.
+	Env []string
 	// Log receives what nodes print.
 	Log io.Writer
 }
@@ -80,6 +93,7 @@ type Site struct {
 func (s Site) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.Program, args...)
 	cmd.Env = append(os.Environ(), "BELFRY_DB="+s.DB, "BELFRY_AMQP="+s.AMQP)
+	cmd.Env = append(cmd.Env, s.Env...)
 	cmd.Stderr = s.Log
 	return cmd
 }
@@ -134,10 +148,8 @@ func (n *Node) Ready() error {
 func (n *Node) WaitReady(ctx context.Context) error {
 	for {
 		err := n.Ready()
-		select {
-		case <-n.done:
+		if n.Ended() {
 			return fmt.Errorf("the node ended: %w", errors.Join(n.err, err))
-		default:
 		}
 		if err == nil || !pause.For(ctx, 20*time.Millisecond) {
 			return err

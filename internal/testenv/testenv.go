@@ -88,14 +88,19 @@ func Flavor() launcher.Flavor {
 // it. That takes several seconds, so prefer New.
 func Private(t testing.TB, adjust ...func(*launcher.Options)) *launcher.Servers {
 	t.Helper()
-	opts := options(t)
-	for _, f := range adjust {
-		f(&opts)
-	}
-	servers, err := launcher.Start(t.Context(), opts)
+	servers, err := launcher.Start(t.Context(), options(t, adjust...))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, servers.Kill()) })
 	return servers
+}
+
+// PrivateMySQL is Private for a test that can share the broker.
+func PrivateMySQL(t testing.TB, adjust ...func(*launcher.Options)) *launcher.MySQL {
+	t.Helper()
+	alone, err := launcher.StartMySQL(t.Context(), options(t, adjust...))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, alone.Kill()) })
+	return alone.Members[0]
 }
 
 // RabbitMQCluster starts three RabbitMQ nodes for one test alone.
@@ -119,10 +124,14 @@ func Galera(t testing.TB) []*launcher.MySQL {
 	return cluster.Members
 }
 
-func options(t testing.TB) launcher.Options {
+func options(t testing.TB, adjust ...func(*launcher.Options)) launcher.Options {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "belfry-test-") // Galera's user could not enter t.TempDir.
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
-	return launcher.Options{Dir: dir, Flavor: Flavor(), Log: t.Output()}
+	opts := launcher.Options{Dir: dir, Flavor: Flavor(), Log: t.Output()}
+	for _, f := range adjust {
+		f(&opts)
+	}
+	return opts
 }
