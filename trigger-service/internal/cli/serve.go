@@ -67,6 +67,10 @@ belfry serve --listen :8470 --tls-cert node.pem --tls-key node.key`,
 			if config.Log, err = logs.logger(a.Stderr); err != nil {
 				return err
 			}
+			// A node keeps little and allocates fast, so at the default it would collect all the time.
+			if a.Getenv("GOGC") == "" {
+				debug.SetGCPercent(300)
+			}
 			config.DB, config.AMQP = a.DB, a.AMQP
 			n, err := node.Start(cmd.Context(), config)
 			if err != nil {

@@ -19,9 +19,10 @@ const (
 	// publishers is how many batches await their confirms at once.
 	publishers = 3
 	// markAfter is how long a confirm waits to be recorded. Most runs have been
-	// reported on by then, which saves them a write.
-	markAfter  = 200 * time.Millisecond
-	renewAfter = job.PublishLease / 3
+	// reported on by then, which saves them a write. In a crowd both take longer.
+	markAfter        = 200 * time.Millisecond
+	markAfterInCrowd = renewAfter
+	renewAfter       = job.PublishLease / 3
 )
 
 // outbox publishes pending runs. It may drop any of them at any point: the run
@@ -184,13 +185,17 @@ func (o *outbox) settle(ctx context.Context) (time.Duration, error) {
 	var queued, slow, ended []job.ID
 	refusals := map[job.ID]error{}
 	o.mu.Lock()
+	patience := markAfter
+	if len(o.held) > store.BatchSize {
+		patience = markAfterInCrowd
+	}
 	for id, h := range o.held {
 		switch age := time.Since(h.since); {
 		case h.noResults || h.refusal != nil:
 			ended, refusals[id] = append(ended, id), h.refusal
-		case h.confirmed && age > markAfter:
+		case h.confirmed && age > patience:
 			queued = append(queued, id)
-		case age > renewAfter:
+		case !h.confirmed && age > renewAfter:
 			slow, o.held[id] = append(slow, id), hold{since: time.Now()}
 		}
 	}

@@ -79,6 +79,8 @@ func configure(u *url.URL) (*mysql.Config, error) {
 		return nil, errors.New("the address names no database: end it with /name")
 	}
 	config.ParseTime, config.InterpolateParams, config.RejectReadOnly = true, true, true
+	// Everything is stored as bytes, so there is nothing for the server to convert.
+	config.Collation = "binary"
 	config.Logger = &mysql.NopLogger{}
 	var err error
 	if config.TLS, err = tlsConfig(u.Query()); err != nil {
