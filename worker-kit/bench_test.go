@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,10 +50,18 @@ func BenchmarkBacklog(b *testing.B) {
 				return nil
 			}, worker.Concurrency(concurrency))
 			b.ReportAllocs()
+			before := cpuTime(b)
 			b.ResetTimer()
 			require.NoError(b, w.Run(ctx))
 			b.StopTimer()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
+			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
 		})
 	}
+}
+
+func cpuTime(b *testing.B) (nanoseconds int64) {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return usage.Utime.Nano() + usage.Stime.Nano()
 }

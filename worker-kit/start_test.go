@@ -115,7 +115,7 @@ func TestAWorkerWithNarrowPermissionsWaitsForANode(t *testing.T) {
 	n := absentNode(t)
 	narrow := n.env.User(testenv.Permissions{
 		Configure: `^belfry\.(worker|dead)\.`,
-		Write:     `^belfry\.(worker\.|dead\.|results$|retry$)`,
+		Write:     `^belfry\.(worker\.|dead\.|results$|retry$|logs$)`,
 		Read:      `^belfry\.(worker\.|dead\.|queue\.|control$)`,
 	})
 	n.work(worker.Config{URL: narrow}, func(context.Context, *anyTask) error { return errors.New("no") })

@@ -158,3 +158,16 @@ func TestACommandDoesNotOutliveAKilledWorker(t *testing.T) {
 	require.ErrorContains(t, child.Wait(), "killed")
 	assert.Empty(t, f.awaitDeath())
 }
+
+func TestACommandSeesItsShardAndInputsAndItsOutputIsLogged(t *testing.T) {
+	script := `echo "$BELFRY_SHARD/$BELFRY_SHARDS"; wc -c < "$BELFRY_INPUTS" | tr -d ' '; printf %s "$BELFRY_INPUTS" >&2`
+	result := workertest.Run(t, shell(t, script, nil, nil), nil, workertest.Shard(2, 8), workertest.Input("a", strings.Repeat("x", 250_000)))
+	require.NoError(t, result.Err)
+	logged := map[string][]string{}
+	for _, line := range result.Logs {
+		logged[line.Level] = append(logged[line.Level], line.Text)
+	}
+	assert.Equal(t, []string{"2/8", "250009"}, logged["STDOUT"])
+	require.Len(t, logged["STDERR"], 1)
+	assert.NoFileExists(t, logged["STDERR"][0])
+}

@@ -103,3 +103,14 @@ func TestPruneForgetsOnlyOldRuns(t *testing.T) {
 	_, err = once.Prune(t.Context(), db, 0)
 	assert.ErrorContains(t, err, "must be positive")
 }
+
+func TestEachPartOfARunHasItsOwnEffectOnce(t *testing.T) {
+	db := database(t)
+	var done []int
+	for _, part := range []int{0, 1, 2, 1, 0} {
+		task := task("a")
+		task.Part = part
+		require.NoError(t, once.Do(t.Context(), db, task, func(*sql.Tx) error { done = append(done, part); return nil }))
+	}
+	assert.Equal(t, []int{0, 1, 2}, done)
+}

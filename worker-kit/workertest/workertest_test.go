@@ -89,3 +89,11 @@ func TestOptionsReachTheHandlerThroughItsMiddleware(t *testing.T) {
 		RunID: "r", Shards: 1, Job: "j", Trigger: "t", Owner: "o", Attempt: 2, MaxAttempts: 4, ScheduledAt: slot, PreviousAt: slot.Add(-time.Hour),
 	}, got)
 }
+
+func TestOnePayloadLeavesNothingBehindForTheNext(t *testing.T) {
+	echo := func(_ context.Context, t *task) error { return t.SetOutput(t.Args) }
+	for _, before := range []string{`7`, `7 `, `7 8`, `{`, `"a"]`} {
+		workertest.Run(t, echo, json.RawMessage(before))
+		assert.Equal(t, "1", string(workertest.Run(t, echo, 1).Output), before)
+	}
+}

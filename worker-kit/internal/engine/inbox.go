@@ -158,7 +158,7 @@ func (e *engine) beat() {
 }
 
 func (e *engine) heartbeat(ctx context.Context, beat schemas.Heartbeat) {
-	beat.Routable = true
+	beat.Routable, beat.LeaseMS = true, e.Lease.Milliseconds()
 	beat.LeaseMS = e.Lease.Milliseconds()
 	beat.Host, _ = os.Hostname() // It is only a label.
 	beat.PID, beat.StartedAt, beat.SentAt, beat.Running = os.Getpid(), e.startedAt.UTC(), time.Now().UTC(), int(e.running.Load())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/belfry/belfry/internal/pause"
@@ -15,11 +16,15 @@ import (
 // A task that ends within quietTime costs one report, not two.
 const quietTime = 100 * time.Millisecond
 
+var timers = sync.Pool{New: func() any { return time.NewTimer(quietTime) }}
+
 // run takes a seat, calls the handler and waits for it, whatever happens to its context.
 func (h *holding) run() verdict.Verdict {
-	quiet := time.NewTimer(quietTime)
+	quiet := timers.Get().(*time.Timer)
+	quiet.Reset(quietTime)
 	defer func() {
-		if quiet.Stop(); h.stopKeeping != nil {
+		quiet.Stop()
+		if timers.Put(quiet); h.stopKeeping != nil {
 			h.stopKeeping()
 		}
 	}()

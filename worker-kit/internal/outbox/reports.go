@@ -12,6 +12,9 @@ import (
 // maxBundle bounds a message of reports, in bytes. The largest report fits.
 const maxBundle = 256 << 10
 
+// usualReport is a little more than the size of a report with no output.
+const usualReport = 256
+
 // publishReports bundles reports into as few Results as will hold them. It
 // encodes them one by one, to know their sizes.
 func (o *Outbox) publishReports(ctx context.Context, conn *broker.Conn, reports []*schemas.Report) []error {
@@ -26,7 +29,8 @@ func (o *Outbox) publishReports(ctx context.Context, conn *broker.Conn, reports 
 		if last := len(bundles) - 1; last >= 0 && len(bundles[last].Body)+len(encoded)+len(closing) < maxBundle {
 			bundles[last].Body = append(append(bundles[last].Body, ','), encoded...)
 		} else {
-			opening := fmt.Appendf(nil, `{"schema":%d,"worker":%q,"reports":[`, schemas.Version, o.worker)
+			room := make([]byte, 0, min(usualReport*(len(reports)-i), maxBundle))
+			opening := fmt.Appendf(room, `{"schema":%d,"worker":%q,"reports":[`, schemas.Version, o.worker)
 			bundles = append(bundles, broker.Message{Exchange: schemas.ResultsExchange, Body: append(opening, encoded...)})
 		}
 		bundleOf[i] = len(bundles) - 1
