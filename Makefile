@@ -7,7 +7,7 @@ TEST_FLAGS   = -count=1 $(if $(filter-out 0,$(RACE)),-race) $(ARGS)
 WITH_SERVERS = BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/testenv/withservers
 GOLANGCI     = $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help dev build test test-faults bench lint lint-js
+.PHONY: help dev build dist test test-faults bench lint lint-js
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,9 @@ dev: build ## Run Belfry on local servers, with demo jobs
 
 build: ## Build bin/belfry
 	go build -o bin/belfry ./trigger-service/cmd/belfry
+
+dist: ## Build release archives for Linux and macOS in dist/
+	deploy/dist.sh
 
 test: ## Run the tests on real servers
 	$(WITH_SERVERS) go test $(TEST_FLAGS) $(PKGS)

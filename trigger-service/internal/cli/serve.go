@@ -150,8 +150,14 @@ func (a *app) version() *cobra.Command {
 	}
 }
 
-// version is the module's, which the go command takes from the tag or the commit.
+// release is set by the linker, in release archives and images.
+var release string
+
+// version is the release, or else the module's, which the go command takes from the tag or the commit.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
