@@ -14,6 +14,8 @@ const (
 	firstBatch = 256
 	// jumpEvery is how often, behind a crowd, one batch goes to triggers that came due since.
 	jumpEvery = 250 * time.Millisecond
+	// giveWay is how long a node that cannot publish leaves a due trigger to one that can.
+	giveWay = 500 * time.Millisecond
 )
 
 // claimer fires due triggers.
@@ -72,6 +74,9 @@ func (c *claimer) untilDue(ctx context.Context) (time.Duration, error) {
 	if err != nil || due.IsZero() {
 		return poll, err
 	}
+	if !c.engine.outbox.open() || c.engine.listening.Load() == nil {
+		return min(due.Add(giveWay).Sub(c.engine.Store.Now()), 5*contended), nil
+	}
 	return min(due.Sub(c.engine.Store.Now()), poll), nil
 }
 
@@ -118,7 +123,7 @@ func fire(tx *store.Tx, claim store.Claim) (haul, error) {
 		}
 		fired = append(fired, t)
 		for _, r := range t.Fire(j, now) {
-			if r.State == schemas.Waiting && j.StartsAtOnce(r, busy[t.ID], now) {
+			if r.State == schemas.Waiting && j.StartsAtOnce(r, busy[r.Lane], now) {
 				r.Dispatch(j, t, now)
 			}
 			runs, size = append(runs, r), size+r.Bytes()

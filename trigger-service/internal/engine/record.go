@@ -19,6 +19,7 @@ const (
 	// as RabbitMQ 3.10 makes it when the queue is replaced. A new channel cures that.
 	deafAfter   = 20 * tickEvery
 	maxWorkerID = 200
+	maxResults  = 4 << 20
 	maxStacks   = 2 << 20
 )
 
@@ -92,6 +93,10 @@ type intake struct {
 
 func (e *Engine) read(in *intake, d broker.Delivery) {
 	var results schemas.Results
+	if len(d.Body) > maxResults {
+		e.Log.Warn("dropped a message in "+schemas.ResultsQueue+" that is over 4 MiB", "bytes", len(d.Body))
+		return
+	}
 	if err := wire.Unmarshal(d.Body, &results); err != nil {
 		e.Log.Warn("dropped a message in "+schemas.ResultsQueue+" that does not decode", "error", err)
 		return
@@ -215,6 +220,7 @@ func (e *Engine) storeNews(tx *store.Tx, results schemas.Results) error {
 	if beat == nil {
 		return nil
 	}
+	job.BoundHeartbeat(beat)
 	if err := tx.SaveHeartbeat(results.Worker, beat); err != nil || !beat.Hello {
 		return err
 	}

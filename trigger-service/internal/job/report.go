@@ -28,6 +28,9 @@ type Report struct {
 	Worker string
 }
 
+// BoundHeartbeat makes a heartbeat safe to store.
+func BoundHeartbeat(beat *schemas.Heartbeat) { boundTimes(&beat.SentAt, &beat.StartedAt) }
+
 func boundCounts(counts ...*int) {
 	for _, count := range counts {
 		*count = min(max(*count, 0), 1<<30)

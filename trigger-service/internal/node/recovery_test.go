@@ -226,7 +226,7 @@ func TestGarbageInTheResultsQueueHoldsUpNothing(t *testing.T) {
 	id := s.Start("job", byHand)
 	s.Await(id, schemas.Queued)
 	for _, body := range []string{
-		`not JSON`, `[]`, `{"reports":[{"run_id":"?"}],"tick":"9999-01-01T00:00:00Z"}`, `{"heartbeat":{"sent_at":"0000-01-01T00:00:00Z"}}`,
+		`not JSON`, `[]`, `{"reports":[{"run_id":"?"}],"tick":"9999-01-01T00:00:00Z"}`, `{"heartbeat":{"sent_at":"0000-01-01T00:00:00Z","started_at":"2027-01-01T00:00:00+24:00"}}`,
 		fmt.Sprintf(`{"reports":[{"run_id":%q,"state":"exploded"},{"run_id":%[1]q,"state":"retrying","hop":-4,"epoch":99999999999,"error":"x"}]}`, id),
 		fmt.Sprintf(`{"worker":"py","reports":[{"run_id":%q,"state":"running","lease_ms":9000000000000000000,"started_at":"0000-01-01T00:00:00+23:00"}]}`, id),
 		fmt.Sprintf(`{"worker":"py","reports":[{"run_id":%q,"state":"succeeded","new_field":1}]}`, id),

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -21,26 +22,39 @@ func inLanes(lanes []job.Lane) (string, []any) {
 	return "(" + c.joined(" OR ") + ")", c.args
 }
 
-// BusyLanes finds which of the trigger lanes hold an active run or a due waiting one.
-func (tx *Tx) BusyLanes(lanes []job.Lane, now time.Time) (map[int64]bool, error) {
-	busy := map[int64]bool{}
-	waitingJobs, err := tx.JobsWithWaiting(LaneJobs(lanes), now)
-	if err != nil || len(lanes) == 0 {
-		return busy, err
+// BusyLanes finds which of some locked trigger lanes hold an active run or a due waiting one.
+func (tx *Tx) BusyLanes(lanes []job.Lane, now time.Time) (map[job.Lane]bool, error) {
+	busy, err := tx.heldLanes(lanes)
+	if err != nil {
+		return nil, err
 	}
-	// One statement, so that a run moving from one table to the other is seen.
-	test, args := inLanes(lanes)
-	statement := "SELECT lane FROM active_runs FORCE INDEX (by_lane) WHERE " + test
-	if crowded := slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return !waitingJobs[l.Job] }); len(crowded) > 0 {
-		test, more := inLanes(crowded)
-		statement += " UNION ALL SELECT DISTINCT lane FROM waiting_runs FORCE INDEX (by_lane) WHERE patient IN (0, 1) AND due_at <= ? AND " + test
-		args = slices.Concat(args, []any{now}, more)
+	crowded, err := tx.JobsWithWaiting(LaneJobs(lanes), now)
+	if err != nil {
+		return nil, err
 	}
-	ids, err := tx.numbers(statement, args...)
-	for _, id := range ids {
-		busy[id] = true
+	between := slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return busy[l] || !crowded[l.Job] })
+	waiting := Turns{}
+	err = errors.Join(tx.WaitingSlots(waiting, between, now), tx.WaitingPatients(waiting, between, func(job.Lane) int { return 1 }, now))
+	for jobID, turns := range waiting {
+		for _, t := range turns {
+			busy[job.Lane{Job: jobID, ID: t.Lane}] = true
+		}
 	}
 	return busy, err
+}
+
+// heldLanes finds which of the lanes hold an active run. The free lane is never held.
+func (tx *Tx) heldLanes(lanes []job.Lane) (map[job.Lane]bool, error) {
+	held := map[job.Lane]bool{}
+	if lanes = slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return l.ID == job.FreeLane }); len(lanes) == 0 {
+		return held, nil
+	}
+	test, args := inLanes(lanes)
+	found, err := tx.lanes("SELECT job_id, lane FROM active_runs FORCE INDEX (by_lane) WHERE "+test+" GROUP BY job_id, lane", args...)
+	for _, lane := range found {
+		held[lane] = true
+	}
+	return held, err
 }
 
 // LaneJobs lists the jobs of some lanes.
@@ -185,11 +199,6 @@ func (tx *Tx) IdleLanes(after LanePlace) (idle []job.Lane, next LanePlace, err e
 	for i, place := range places {
 		lanes[i] = place.Lane
 	}
-	test, args := inLanes(lanes)
-	held, err := tx.lanes("SELECT job_id, lane FROM active_runs FORCE INDEX (by_lane) WHERE lane <> 0 AND "+test+" GROUP BY job_id, lane", args...)
-	busy := map[job.Lane]bool{}
-	for _, lane := range held {
-		busy[lane] = true
-	}
+	busy, err := tx.heldLanes(lanes)
 	return slices.DeleteFunc(lanes, func(l job.Lane) bool { return busy[l] }), next, err
 }

@@ -60,7 +60,12 @@ func (f TriggerFilter) conditions() *conditions {
 // FindTriggers lists triggers in the order of their keys.
 func (tx *Tx) FindTriggers(f TriggerFilter) ([]*job.Trigger, error) {
 	c := f.conditions()
-	return tx.findTriggers(0, c.where()+" ORDER BY job_id, owner, name"+limit(f.Limit), c.args...)
+	// Left to itself, MariaDB reads a job's triggers from the first to get to a later page.
+	var index string
+	if f.After.Job != 0 && f.Owner == nil && !f.Filed {
+		index = "FORCE INDEX (by_name) "
+	}
+	return tx.findTriggers(0, index+c.where()+" ORDER BY job_id, owner, name"+limit(f.Limit), c.args...)
 }
 
 // FindTriggerIDs lists the ids alone, for a caller that goes on to lock them in batches.
