@@ -31,6 +31,10 @@ const consumerCommand = "consume"
 const (
 	bareConsumer = "bare"
 	kitConsumer  = "kit"
+	// This one sends every task to the dead letters.
+	failingConsumer = "failing"
+	// This one splits a run into as many subtasks as its payload says, and adds up their outputs.
+	mapConsumer = "map"
 )
 
 type consumer struct {
@@ -61,12 +65,17 @@ func startNoter(cmd *exec.Cmd) (*consumer, error) {
 	return &consumer{process, ask, json.NewDecoder(answer)}, err
 }
 
+// order sends a line and decodes the answer.
+func (c *consumer) order(line string, answer any) error {
+	if _, err := fmt.Fprintln(c.ask, line); err != nil {
+		return err
+	}
+	return c.answer.Decode(answer)
+}
+
 // take returns the lateness of each task that started since the last call.
 func (c *consumer) take() (delays []time.Duration, err error) {
-	if _, err := fmt.Fprintln(c.ask); err != nil {
-		return nil, err
-	}
-	err = c.answer.Decode(&delays)
+	err = c.order("", &delays)
 	return delays, err
 }
 
@@ -115,13 +124,24 @@ func consume(args []string) error {
 	if kind == bareConsumer {
 		return consumeBare(ctx, amqp, jobs[0], concurrency, note)
 	}
-	w, err := worker.New(worker.Config{URL: amqp, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	level := slog.LevelWarn
+	if kind == failingConsumer {
+		level = slog.LevelError + 1
+	}
+	w, err := worker.New(worker.Config{URL: amqp, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))})
 	if err != nil {
 		return err
 	}
 	for _, job := range jobs {
+		if kind == mapConsumer {
+			worker.HandleMapReduce(w, job, adder(note), worker.Concurrency(concurrency))
+			continue
+		}
 		worker.Handle(w, job, func(_ context.Context, t *worker.Task[struct{ Account int }]) error {
 			note(t.ScheduledAt)
+			if kind == failingConsumer {
+				return worker.Permanent(errors.New("it is meant to fail"))
+			}
 			return nil
 		}, worker.Concurrency(concurrency))
 	}

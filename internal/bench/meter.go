@@ -44,6 +44,16 @@ func (m meter) each(runs int) string {
 	return strings.Join(shares, ", ")
 }
 
+// peakMemory is the most that the first node has had resident. Without /proc, it is zero.
+func (s *site) peakMemory() uint64 {
+	process, err := procfs.NewProc(s.nodes[0].PID())
+	if err != nil {
+		return 0
+	}
+	status, _ := process.NewStatus() // The same goes here.
+	return status.VmHWM
+}
+
 // cpuTime is that of a process and its descendants, since a server may be started by a script.
 func cpuTime(pid int) (total time.Duration) {
 	processes, _ := procfs.AllProcs() // Without /proc, the times show as zero.

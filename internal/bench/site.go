@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,6 +26,7 @@ type site struct {
 	sql   *sql.DB
 	token string
 	nodes []*rig.Node
+	began time.Time
 
 	cleanups []func() error
 }
@@ -33,7 +35,7 @@ type site struct {
 func (b *bench) withSite(ctx context.Context, nodes int, fn func(*site) error) (err error) {
 	b.sites++
 	name := fmt.Sprint("belfry_bench_", b.sites)
-	s := &site{Site: rig.Site{Program: b.program, DB: withPath(b.servers.MySQL.URL, name), AMQP: withPath(b.servers.RabbitMQ.URL, name), Log: os.Stderr}}
+	s := &site{Site: rig.Site{Program: b.program, DB: withPath(b.servers.MySQL.URL, name), AMQP: withPath(b.servers.RabbitMQ.URL, name), Log: os.Stderr}, began: time.Now()}
 	defer func() {
 		for _, cleanup := range slices.Backward(s.cleanups) {
 			err = errors.Join(err, cleanup())
@@ -75,7 +77,9 @@ func (s *site) makeDatabase(adminURL, name string) error {
 }
 
 func (s *site) makeVirtualHost(ctx context.Context, management launcher.Management, name string) error {
-	s.cleanups = append(s.cleanups, func() error { return management.Do(context.WithoutCancel(ctx), http.MethodDelete, "vhosts/"+name, nil, nil) })
+	s.cleanups = append(s.cleanups, func() error {
+		return management.Do(context.WithoutCancel(ctx), http.MethodDelete, "vhosts/"+name, nil, nil)
+	})
 	everything := map[string]string{"configure": ".*", "write": ".*", "read": ".*"}
 	return errors.Join(
 		management.Do(ctx, http.MethodPut, "vhosts/"+name, struct{}{}, nil),
@@ -84,8 +88,10 @@ func (s *site) makeVirtualHost(ctx context.Context, management launcher.Manageme
 }
 
 func (s *site) startNodes(ctx context.Context, count int) (err error) {
-	if s.token, err = s.Token("bench"); err != nil {
-		return err
+	if s.token == "" {
+		if s.token, err = s.Token("bench"); err != nil {
+			return err
+		}
 	}
 	for range count {
 		node, err := s.StartNode("--log-level", "warn")
@@ -100,6 +106,23 @@ func (s *site) startNodes(ctx context.Context, count int) (err error) {
 	}
 	s.Client, err = client.New(s.nodes[0].URL, s.token)
 	return err
+}
+
+// restartNodes gives the site nodes that have used no memory yet. If there is something to do meanwhile, none runs then.
+func (s *site) restartNodes(ctx context.Context, meanwhile func() error) error {
+	count := len(s.nodes)
+	for _, node := range s.nodes {
+		if err := node.Stop(time.Minute); err != nil {
+			return err
+		}
+	}
+	s.nodes = nil
+	if meanwhile != nil {
+		if err := meanwhile(); err != nil {
+			return err
+		}
+	}
+	return s.startNodes(ctx, count)
 }
 
 func (s *site) own(p *rig.Process) {
@@ -135,9 +158,13 @@ func (s *site) define(ctx context.Context, jobs ...definition.Job) error {
 }
 
 // succeeded counts the runs whose success was recorded within a time.
-func (s *site) succeeded(ctx context.Context, from, to time.Time) (count int, err error) {
-	err = s.sql.QueryRowContext(ctx, "SELECT COUNT(*) FROM finished_runs WHERE state = 'succeeded' AND ended_at >= ? AND ended_at < ?", from.UTC(), to.UTC()).Scan(&count)
-	return count, err
+func (s *site) succeeded(ctx context.Context, from, to time.Time) (int, error) {
+	return s.count(ctx, "SELECT COUNT(*) FROM finished_runs WHERE state = 'succeeded' AND id >= ? AND ended_at >= ? AND ended_at < ?", firstID(s.began), from.UTC(), to.UTC())
+}
+
+// firstID sorts before the id of every run scheduled at t or later.
+func firstID(t time.Time) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(t.UnixMilli())<<20)
 }
 
 // startWorker defines the jobs and starts the kit on them, and returns once a run of each has gone all the way.

@@ -6,12 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/internal/pause"
-	"github.com/belfry/belfry/internal/wire"
-	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/definition"
 )
 
@@ -22,55 +17,135 @@ const (
 )
 
 func (b *bench) throughput(ctx context.Context) error {
-	fmt.Printf("\nSustained throughput, over %s\n", b.window)
-	belfry, err := b.belfryRate(ctx, load{nodes: 1, jobs: 1, concurrency: wide, offered: b.offered})
+	heading("Sustained throughput, over %s", b.window)
+	belfry, err := b.plain(ctx)
 	if err != nil {
 		return err
 	}
+	chart := panel{title: "Sustained runs a second", note: "longer is better"}
+	ratios := map[string]float64{}
+	note := func(name string, rate float64) {
+		chart.bars, ratios[name] = append(chart.bars, bar{name, commas(int(rate)), rate}), belfry.rate/rate
+	}
+	note(belfryName, belfry.rate)
+	row("Belfry: fired, handled and recorded", "%s", belfry)
+	row("CPU for each run", "%s", belfry.cpu)
+	b.eachPeer(ctx, func(p *peer, r *rival) error {
+		result, err := b.peerRate(ctx, p, r)
+		if err == nil {
+			note(p.name, result.rate)
+			row(p.name, "%s", result)
+		}
+		return err
+	})
 	alone, err := b.brokerRate(ctx, int(belfry.rate*b.window.Seconds()))
 	if err != nil {
 		return err
 	}
-	fmt.Printf("  %-42s %7.0f messages/s\n", "RabbitMQ alone", alone)
-	fmt.Printf("  %-42s %7.0f runs/s   %.2f of RabbitMQ alone\n", "Belfry: fired, handled and recorded", belfry.rate, belfry.rate/alone)
-	fmt.Printf("  %-42s %s\n", "CPU for each run", belfry.cpu)
+	note(brokerName, alone)
+	row(brokerName, "%s", perSecond(alone, "messages"))
+	if ratio, ok := ratios[quartzName]; ok {
+		judge("Belfry against Quartz", fmt.Sprintf("%.1f×", ratio), "at least 20×", ratio >= 20)
+	}
+	if ratio, ok := ratios[riverName]; ok {
+		judge("Belfry against River", fmt.Sprintf("%.2f×", ratio), "over 1×", ratio > 1)
+	}
+	row("Belfry against RabbitMQ alone", "%.2f×", ratios[brokerName])
+	b.panels = append(b.panels, chart)
 	return nil
 }
 
+// peerRate is the better of two tries if the first load is far too much, since
+// storing work that it never gets to must not count against a peer.
+func (b *bench) peerRate(ctx context.Context, p *peer, r *rival) (best sustained, err error) {
+	best.offered = max(1, b.offered/p.share)
+	if best.rate, err = r.sustain(ctx, best.offered, p.warmUp, b.window); err != nil {
+		return best, err
+	}
+	lighter := sustained{offered: int(1.3*best.rate) + 1}
+	if lighter.offered >= best.offered {
+		return best, nil
+	}
+	if lighter.rate, err = r.sustain(ctx, lighter.offered, warmUp, b.window); lighter.rate > best.rate {
+		best = lighter
+	}
+	return best, err
+}
+
 func (b *bench) kit(ctx context.Context) error {
-	fmt.Printf("\nThroughput by set-up, over %s\n", b.window)
+	heading("Throughput by set-up, over %s", b.window)
+	queues := b.size(500)
 	for _, c := range []struct {
 		name string
 		load
 	}{
 		{"concurrency 1", load{1, 1, 1, b.offered / 20}},
 		{"concurrency 32", load{1, 1, 32, b.offered / 2}},
-		{"concurrency 2,000", load{1, 1, wide, b.offered}},
-		{"three nodes", load{3, 1, wide, b.offered}},
-		{"500 jobs on queues of their own", load{1, 500, 32, b.offered / 2}},
+		{"concurrency 2,000", b.plainLoad()},
+		{fmt.Sprint(queues, " jobs on queues of their own"), load{1, queues, 32, b.offered / 2}},
 	} {
 		result, err := b.belfryRate(ctx, c.load)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  %-42s %7.0f runs/s\n", c.name, result.rate)
+		row(c.name, "%s", result)
 	}
-	return nil
+	one, err := b.plain(ctx)
+	if err != nil {
+		return err
+	}
+	three, err := b.belfryRate(ctx, load{3, 1, wide, b.offered})
+	if err == nil {
+		judgeRate("three nodes", "runs", three.rate, one.rate, 1)
+	}
+	return err
 }
 
 type load struct{ nodes, jobs, concurrency, offered int }
 
-type sustained struct {
-	rate float64
-	cpu  string
+func (b *bench) plainLoad() load {
+	return load{nodes: 1, jobs: 1, concurrency: wide, offered: b.offered}
 }
 
-func (b *bench) belfryRate(ctx context.Context, l load) (result sustained, err error) {
-	err = b.withSite(ctx, l.nodes, func(s *site) (err error) {
-		result, err = b.sustain(ctx, s, l)
-		return err
+type sustained struct {
+	rate    float64
+	offered int
+	cpu     string
+}
+
+func (s sustained) String() string {
+	text := fmt.Sprintf("%s of %s offered", perSecond(s.rate, "runs"), commas(s.offered))
+	if s.rate > 0.97*float64(s.offered) {
+		text += "; it kept up, so its limit is higher"
+	}
+	return text
+}
+
+// plain is the throughput that other figures are compared with.
+func (b *bench) plain(ctx context.Context) (sustained, error) {
+	return b.belfryRate(ctx, b.plainLoad())
+}
+
+// belfryRate measures each load once in a run of the benchmark.
+func (b *bench) belfryRate(ctx context.Context, l load) (sustained, error) {
+	return remember(b.rates, l, func() (result sustained, err error) {
+		err = b.withSite(ctx, l.nodes, func(s *site) (err error) {
+			result, err = b.sustain(ctx, s, l)
+			return err
+		})
+		return result, err
 	})
-	return result, err
+}
+
+func remember[K comparable, V any](known map[K]V, key K, measure func() (V, error)) (V, error) {
+	if value, ok := known[key]; ok {
+		return value, nil
+	}
+	value, err := measure()
+	if err == nil {
+		known[key] = value
+	}
+	return value, err
 }
 
 // sustain offers more every-second triggers than can be served, and counts the successes that are recorded.
@@ -101,74 +176,5 @@ func (b *bench) sustain(ctx context.Context, s *site, l load) (result sustained,
 	if count == 0 {
 		return result, errors.Join(errors.New("no run succeeded"), err)
 	}
-	return sustained{float64(count) / b.window.Seconds(), meter.each(count)}, err
-}
-
-// bareQueue is a work queue with no Belfry around it.
-type bareQueue struct {
-	conn     *broker.Conn
-	consumer *consumer
-}
-
-const bareName = "bare"
-
-func (b *bench) withBareQueue(ctx context.Context, fn func(bareQueue) error) error {
-	return b.withSite(ctx, 0, func(s *site) error {
-		conn, err := dial(ctx, s.AMQP)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		if err := conn.DeclareQueue(bareName); err != nil {
-			return err
-		}
-		q := bareQueue{conn: conn}
-		if q.consumer, err = s.startConsumer(bareConsumer, wide, bareName); err != nil {
-			return err
-		}
-		const warm = 10_000
-		if err := q.publish(ctx, warm, time.Now()); err != nil {
-			return err
-		}
-		if _, err := q.consumer.await(ctx, warm); err != nil {
-			return err
-		}
-		return fn(q)
-	})
-}
-
-// publish sends n confirmed, persistent tasks by the cheapest route, a few batches at a time.
-func (q bareQueue) publish(ctx context.Context, n int, due time.Time) error {
-	const id, batch = "0000000000000000000000", 1000
-	task := schemas.Task{
-		Schema: schemas.Version, Copy: schemas.Copy{RunID: id}, Job: bareName, Trigger: "t12345", ScheduledAt: due, PreviousAt: due, Attempt: 1,
-		Retry: schemas.Retry{Attempts: 5, BackoffMS: 10_000, MaxBackoffMS: 600_000}, TimeoutMS: 3_600_000, Payload: []byte(payload),
-	}
-	messages := make([]broker.Message, batch)
-	for i := range messages {
-		messages[i] = broker.Message{Key: schemas.WorkQueue(bareName), ID: id, Body: wire.MustMarshal(task)}
-	}
-	var batches errgroup.Group
-	batches.SetLimit(3)
-	pause.For(ctx, time.Until(due))
-	for ; n > 0; n -= batch {
-		some := messages[:min(n, batch)]
-		batches.Go(func() error { return errors.Join(q.conn.Publish(ctx, some...)...) })
-	}
-	return batches.Wait()
-}
-
-// brokerRate is how fast RabbitMQ alone carries n messages from a publisher to a consumer.
-func (b *bench) brokerRate(ctx context.Context, n int) (rate float64, err error) {
-	err = b.withBareQueue(ctx, func(q bareQueue) error {
-		if err := q.publish(ctx, n, time.Now()); err != nil {
-			return err
-		}
-		delays, err := q.consumer.await(ctx, n)
-		if err == nil {
-			rate = float64(n) / percentile(delays, 100).Seconds()
-		}
-		return err
-	})
-	return rate, err
+	return sustained{float64(count) / b.window.Seconds(), l.offered, meter.each(count)}, err
 }
