@@ -69,6 +69,15 @@ linters:
             - "!${base-path}/internal/bench/**"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service, desc: workers compile no trigger-service code}
+        optional-telemetry:
+          files:
+            - "${base-path}/worker-kit/**"
+            - "${base-path}/internal/{address,broker,pause,wire}/**"
+            - "!${base-path}/worker-kit/{metrics,tracing}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/prometheus, desc: only workers that import worker-kit/metrics compile it}
+            - {pkg: go.opentelemetry.io, desc: only workers that import worker-kit/tracing compile it}
         client:
           files:
             - "**/trigger-service/client/**"
@@ -88,7 +97,7 @@ linters:
             - {pkg: github.com/go-sql-driver/mysql, desc: this layer does no I/O}
             - {pkg: github.com/belfry/belfry/internal/broker, desc: this layer does no I/O}
         # Each layer of the trigger service imports only the layers before it:
-        # suggest, schedule, job, deffile, store, engine, service, api and console, node, cli.
+        # suggest, schedule, job, deffile, alert, store, engine, metrics and tracing, service, api and console, node, cli.
         below-schedule:
           files:
             - "**/trigger-service/internal/suggest/**"
@@ -107,40 +116,53 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/deffile, desc: it is a later layer}
-        below-store:
+        below-alert:
           files:
             - "**/trigger-service/internal/{suggest,schedule,job,deffile}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belfry/belfry/trigger-service/internal/alert, desc: it is a later layer}
+        below-store:
+          files:
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/store, desc: it is a later layer}
         below-engine:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,store}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/engine, desc: it is a later layer}
+        below-telemetry:
+          files:
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belfry/belfry/trigger-service/internal/metrics, desc: it is a later layer}
+            - {pkg: github.com/belfry/belfry/trigger-service/internal/tracing, desc: it is a later layer}
         below-service:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,store,engine}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/service, desc: it is a later layer}
         below-api:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,store,engine,service}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing,service}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/api, desc: it is a later layer}
             - {pkg: github.com/belfry/belfry/trigger-service/internal/console, desc: it is a later layer}
         below-node:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,store,engine,service,api,console}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing,service,api,console}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/node, desc: it is a later layer}
         below-cli:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,store,engine,service,api,console,node}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing,service,api,console,node}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/cli, desc: it is a later layer}

@@ -24,6 +24,9 @@ func TestTheSchemasAreThoseOfTheGoTypes(t *testing.T) {
 		"task":       generate(t, reflect.TypeFor[schemas.Task](), "Belfry task", false),
 		"results":    generate(t, reflect.TypeFor[schemas.Results](), "Belfry results", false),
 		"control":    generate(t, reflect.TypeFor[schemas.Control](), "Belfry control message", false),
+		"logs":       generate(t, reflect.TypeFor[schemas.Logs](), "Belfry logs", false),
+		"event":      generate(t, reflect.TypeFor[schemas.Event](), "Belfry event", false),
+		"alert":      generate(t, reflect.TypeFor[schemas.Alert](), "Belfry alert", false),
 		"definition": generate(t, reflect.TypeFor[definition.File](), "Belfry definition file", true),
 	} {
 		if *update {
@@ -59,6 +62,9 @@ func TestRealValuesValidate(t *testing.T) {
 			Heartbeat: &schemas.Heartbeat{SentAt: now, Queues: []schemas.ServedQueue{{Name: "close", Jobs: []string{"close"}}}},
 		},
 		"control": schemas.Control{Schema: schemas.Version, Cancel: []schemas.Copy{run}, Welcome: true},
+		"logs": schemas.Logs{Schema: schemas.Version, Entries: []schemas.LogEntry{
+			{Copy: run, Attempt: 1, Lines: []schemas.LogLine{{At: now, Level: "INFO"}}, Progress: &schemas.Progress{Done: 1}},
+		}},
 		"definition": definition.File{
 			Calendars: []definition.Calendar{{Name: "de", Holidays: []string{"2027-10-03"}}},
 			Jobs: []definition.Job{{

@@ -67,6 +67,9 @@ type Task struct {
 	Shards int  `json:"shards,omitempty"`
 	Step   Step `json:"step,omitempty"`
 
+	// TraceParent is the W3C trace context of the fire, if the nodes trace.
+	TraceParent string `json:"traceparent,omitempty"`
+
 	// Inputs are the outputs of a dependent job's parents, by job name.
 	Inputs  map[string]json.RawMessage `json:"inputs,omitempty"`
 	Payload json.RawMessage            `json:"payload,omitempty"`

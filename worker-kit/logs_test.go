@@ -40,7 +40,7 @@ func TestLinesAndProgressLeaveDuringAnAttemptAndBeforeTheWorkerEnds(t *testing.T
 	first := nextEntry()
 	assert.Equal(t, schemas.Copy{RunID: "a", Part: 2}, first.Copy)
 	assert.Equal(t, "closing ledger=main", first.Lines[0].Text)
-	assert.Contains(t, n.log.String(), "msg=closing job=orders.close run=a.2 attempt=1 ledger=main")
+	assert.Contains(t, n.log.String(), "msg=closing job=orders.close run_id=a.2 attempt=1 ledger=main")
 
 	c.Progress(1, 2, "half")
 	c.result <- nil

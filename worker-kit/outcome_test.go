@@ -46,7 +46,7 @@ func TestATaskReachesItsHandlerAndItsResultComesBack(t *testing.T) {
 	assert.Equal(t, `{"id":9007199254740993,"note":"<🔔>"}`, string(report.Output))
 	assert.WithinRange(t, report.StartedAt, time.Now().Add(-patience), report.FinishedAt)
 	n.finish(p)
-	assert.NotContains(t, n.log.String(), "run=a", "a success is not logged")
+	assert.NotContains(t, n.log.String(), "run_id=a", "a success is not logged")
 }
 
 func TestReportsShareMessagesOfBoundedSize(t *testing.T) {

@@ -42,6 +42,8 @@ type Meta struct {
 	Shard, Shards int
 	// Step is empty except in the subtasks and the reduce of a [MapReduce].
 	Step schemas.Step
+	// TraceParent is the W3C trace context of the fire, if the nodes trace. Package tracing continues it.
+	TraceParent string
 	// Inputs are the outputs of a dependent job's parents, by job name. [Meta.Input] decodes one.
 	Inputs map[string]json.RawMessage
 
@@ -128,7 +130,7 @@ func (h Handler) Serve(ctx context.Context, message *schemas.Task) (json.RawMess
 		RunID: message.RunID, Part: message.Part, Job: message.Job, Trigger: message.Trigger, Owner: message.Owner,
 		ScheduledAt: message.ScheduledAt, PreviousAt: message.PreviousAt,
 		Attempt: message.Attempt, MaxAttempts: max(message.Retry.Attempts, message.Attempt),
-		Shard: message.Shard, Shards: message.Shards, Step: message.Step, Inputs: message.Inputs,
+		Shard: message.Shard, Shards: message.Shards, Step: message.Step, Inputs: message.Inputs, TraceParent: message.TraceParent,
 		call: attempt.CallOf(ctx),
 	}}
 	if task.Step != schemas.StepReduce {

@@ -60,7 +60,7 @@ func (d *declarer) bind(queue, key, exchange string, args amqp.Table) {
 
 // DeclareShared declares what all jobs use.
 func (c *Conn) DeclareShared() error {
-	return errors.Join(c.DeclareResults(), c.declare(logs), c.declare(retryTiers))
+	return errors.Join(c.DeclareResults(), c.declare(logs), c.DeclareEvents(), c.declare(retryTiers))
 }
 
 // logs is read by one node at a time, which keeps lines in order. When no node

@@ -36,6 +36,9 @@ type Job struct {
 	Lead      string `json:"lead,omitempty" doc:"Send each slot this much early, for the worker to hold and start on the dot. Up to 1m."`
 	Retention string `json:"retention,omitempty" doc:"How long finished runs are kept, or forever. Default 30d."`
 
+	Notify *Notify `json:"notify,omitempty" doc:"Send alerts, such as {on: [failed, recovered], channel: billing}."`
+	Events bool    `json:"events,omitempty" doc:"Publish each finished run to the exchange belfry.events."`
+
 	OwnerLimits *OwnerLimits `json:"owner_limits,omitempty" doc:"Bounds on the triggers of each owner."`
 
 	Triggers []Trigger `json:"triggers,omitempty" doc:"The job's schedules."`
@@ -46,6 +49,13 @@ type Retry struct {
 	Attempts   *int   `json:"attempts,omitempty" doc:"Attempts in all, the first included. Default 5."`
 	Backoff    string `json:"backoff,omitempty" doc:"The delay before the second attempt. It doubles each time. Default 10s."`
 	MaxBackoff string `json:"max_backoff,omitempty" doc:"The longest delay. Default 10m."`
+}
+
+// Notify says which alerts a job raises, and where they go.
+type Notify struct {
+	On        []string `json:"on,omitempty" doc:"Any of failed (default), recovered, skipped, expired, late and no_worker."`
+	Channel   string   `json:"channel,omitempty" doc:"A channel that an admin has made. Default: the one named default."`
+	LateAfter string   `json:"late_after,omitempty" doc:"A run is late if it has not started this long after it was due. Default 5m."`
 }
 
 // OwnerLimits keep one end user from crowding out the others.

@@ -45,6 +45,7 @@ func New(config Config) http.Handler {
 	r.triggers()
 	r.runs()
 	r.operations()
+	r.alerts()
 	mux.HandleFunc("/", func(w http.ResponseWriter, req *http.Request) {
 		writeError(w, &resource.Error{Status: http.StatusNotFound, Message: "the API has no " + req.Method + " for this path; see " + Prefix + "/openapi.json"})
 	})

@@ -45,7 +45,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 	}
-	for _, kind := range []string{"job", "calendar"} {
+	for _, kind := range []string{"job", "calendar", "channel"} {
 		_ = cmd.RegisterFlagCompletionFunc(kind, a.completeName(kind)) // It fails if the command has no such flag.
 	}
 }
@@ -83,6 +83,11 @@ func storedNames(ctx context.Context, api *client.Client, kind string, args []st
 		page, _ := api.Triggers(ctx, resource.TriggerQuery{Paging: paging, Job: args[0]})
 		for _, trigger := range page.Items {
 			names = append(names, trigger.Name)
+		}
+	case "channel":
+		channels, _ := api.Channels(ctx)
+		for _, channel := range channels {
+			names = append(names, channel.Name)
 		}
 	case "calendar":
 		calendars, _ := api.Calendars(ctx)

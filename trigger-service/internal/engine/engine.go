@@ -11,6 +11,9 @@
 //	follow    parts, dependents, and whatever else a run sets off
 //	logs      handlers' log lines and progress
 //	activity  ended runs -> the sums behind the console's charts
+//	events    ended runs -> belfry.events
+//	watch     jobs that are late or have no worker -> incidents
+//	alerts    incidents -> messages to channels
 //	prune     old history
 package engine
 
@@ -26,6 +29,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
 )
@@ -39,6 +43,8 @@ type Config struct {
 	Node, Version string
 	// Grace is how long a task may go unreported after it left its queue. Zero means 15 seconds.
 	Grace time.Duration
+	// Trace, if set, sees each task before it is published, and then the broker's answer.
+	Trace func(*job.Run, *schemas.Task) (answered func(error))
 }
 
 // Engine runs one node's loops.
@@ -54,6 +60,7 @@ type Engine struct {
 	pulse     *pulse
 	recovery  *recovery
 	followUps signal
+	events    signal
 	activity  activity
 	onEnded   []func([]*job.Run)
 
@@ -68,9 +75,10 @@ func New(ctx context.Context, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Config: config, installation: installation, followUps: newSignal()}
+	e := &Engine{Config: config, installation: installation, followUps: newSignal(), events: newSignal()}
 	e.claimer, e.admitter, e.outbox, e.routes = newClaimer(e), newAdmitter(e), newOutbox(e), newRoutes(e)
 	e.announcer, e.pulse, e.recovery = newAnnouncer(), newPulse(e), newRecovery(e)
+	e.OnEnded(e.activity.note)
 	return e, nil
 }
 
@@ -103,6 +111,7 @@ func (e *Engine) Run(ctx context.Context) error {
 		return nil
 	})
 
+	alerts := &alerter{engine: e, life: life}
 	var loops sync.WaitGroup
 	for _, l := range []loop{
 		{"claiming triggers", e.claimer.planned, e.claimer.pass},
@@ -112,6 +121,9 @@ func (e *Engine) Run(ctx context.Context) error {
 		{"recovering runs", nil, e.recovery.pass},
 		{"following up runs", e.followUps, e.followUp},
 		{"saving activity", nil, e.saveActivity},
+		{"publishing events", e.events, e.publishEvents},
+		{"watching jobs", nil, (&watcher{engine: e}).pass},
+		{"sending alerts", nil, alerts.pass},
 		{"pruning history", nil, (&pruner{engine: e}).pass},
 	} {
 		loops.Go(func() { l.run(ctx, life, e.Log) })
@@ -121,6 +133,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	if err := e.Store.Read(life).DeleteNode(e.Node); err != nil {
 		e.Log.Debug("the other nodes will find this one gone", "error", err)
 	}
+	alerts.tries.Wait()
 	die()
 	return support.Wait()
 }
@@ -174,7 +187,9 @@ func (e *Engine) Transact(ctx context.Context, fn func(*store.Tx) error) error {
 	e.routes.adopt(ctx, effects.Jobs)
 	e.outbox.send(ctx, effects.Publish)
 	e.admitter.nudge(effects.Lanes)
-	e.activity.note(effects.Ended)
+	if effects.Events {
+		e.events.raise()
+	}
 	if effects.Planned {
 		e.claimer.planned.raise()
 	}

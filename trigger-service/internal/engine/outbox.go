@@ -112,6 +112,7 @@ func (o *outbox) publish(ctx context.Context, conn *broker.Conn, parcels []parce
 	now := o.engine.Store.Now()
 	messages := make([]broker.Message, len(parcels))
 	headers := map[string]map[string]any{}
+	var traced []func(error)
 	for i, p := range parcels {
 		queue := p.Run.Queue
 		if headers[queue] == nil {
@@ -119,10 +120,16 @@ func (o *outbox) publish(ctx context.Context, conn *broker.Conn, parcels []parce
 			o.engine.announcer.serve(queue)
 		}
 		task := p.Run.Task(p.Job, now)
+		if trace := o.engine.Trace; trace != nil {
+			traced = append(traced, trace(p.Run, &task))
+		}
 		messages[i] = broker.Message{Exchange: schemas.JobExchange(p.Job.Name), ID: task.MessageID(), Headers: headers[queue], Body: wire.MustMarshal(&task)}
 	}
 	var astray []parcel
 	errs := conn.Publish(ctx, messages...)
+	for i, answered := range traced {
+		answered(errs[i])
+	}
 	now = time.Now()
 	o.mu.Lock()
 	for i, p := range parcels {

@@ -48,7 +48,7 @@ func (p *pruner) pass(ctx context.Context) (time.Duration, error) {
 }
 
 func (p *pruner) survey(tx *store.Tx) error {
-	if err := errors.Join(tx.PruneRecords(), tx.Unpark()); err != nil {
+	if err := errors.Join(tx.PruneRecords(), tx.PruneAlerts(), tx.Unpark()); err != nil {
 		return err
 	}
 	piles, err := tx.Piles()

@@ -85,7 +85,7 @@ func (p *Policy) Admit(active, waiting []Turn, heard time.Time) Admission {
 	}
 	for _, ids := range left {
 		for _, id := range ids[:max(len(ids)-p.MaxWaiting, 0)] {
-			a.Skip[id] = fmt.Sprintf("more than %d runs were waiting (max_waiting)", p.MaxWaiting)
+			a.Skip[id] = fmt.Sprintf("more than %d"+overflowed, p.MaxWaiting)
 		}
 	}
 	return a

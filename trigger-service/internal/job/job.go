@@ -38,9 +38,9 @@ type Pause struct {
 
 func (p *Pause) String() string {
 	if p.Reason == "" {
-		return "paused by " + p.By
+		return pausedBy + p.By
 	}
-	return "paused by " + p.By + ": " + p.Reason
+	return pausedBy + p.By + ": " + p.Reason
 }
 
 // Overlap says what a slot does while an earlier run is live.
@@ -75,6 +75,8 @@ type Policy struct {
 	Lead      time.Duration
 	Retention time.Duration
 
+	Notify Notify
+
 	MaxOwnerTriggers int
 	MinOwnerInterval time.Duration
 }
@@ -83,9 +85,10 @@ type Policy struct {
 func (p *Policy) JobWide() bool { return p.MaxRunning > 0 || p.JobScope && p.Overlap != OverlapAllow }
 
 const (
-	day            = 24 * time.Hour
-	longest        = 3650 * day
-	maxDescription = 1000
+	day     = 24 * time.Hour
+	longest = 3650 * day
+	// MaxDescription is the longest description, in characters.
+	MaxDescription = 1000
 )
 
 // Compile checks a job's own fields, leaving its triggers aside, and fills in the defaults.
@@ -95,7 +98,7 @@ func Compile(def definition.Job) (*Job, definition.Problems) {
 	if def.Queue != "" {
 		c.name("queue", def.Queue)
 	}
-	c.text("description", def.Description, maxDescription)
+	c.text("description", def.Description, MaxDescription)
 	def.Payload = c.payload("payload", def.Payload)
 	def.Triggers, def.Paused = nil, nil
 
@@ -119,6 +122,7 @@ func Compile(def definition.Job) (*Job, definition.Problems) {
 	}
 	p.Parents = c.parents(def.After)
 	c.spread(&def, &p)
+	p.Notify = c.notify(def.Notify, p.NoResults)
 	if p.NoResults {
 		const why = "needs results: with results: false Belfry does not learn when a run ends"
 		if def.Overlap != "" && p.Overlap != OverlapAllow {
@@ -187,6 +191,7 @@ func (j *Job) Effective() definition.Job {
 		Overlap: string(j.Overlap), OverlapScope: cmp.Or(j.Definition.OverlapScope, "trigger"), MaxWaiting: new(j.MaxWaiting), MaxRunning: j.MaxRunning,
 		Routing: string(j.Routing), Shards: j.Definition.Shards, After: j.Definition.After,
 		Results: new(!j.NoResults), Lead: limit(j.Lead, ""), Retention: limit(j.Retention, "forever"),
+		Notify: j.Definition.Notify, Events: j.Definition.Events,
 		OwnerLimits: &definition.OwnerLimits{MaxTriggers: new(j.MaxOwnerTriggers), MinInterval: schedule.FormatDuration(j.MinOwnerInterval)},
 	}
 }

@@ -95,6 +95,10 @@ type Details struct {
 	// Chained says that the trigger's next slot follows the end of this run.
 	Chained bool `json:"chained,omitempty"`
 
+	// NotifyOn and Events are what its job wanted told when the run was made. The recorder reads no jobs.
+	NotifyOn []schemas.Occasion `json:"notify_on,omitempty"`
+	Events   bool               `json:"events,omitempty"`
+
 	// Split is set on a run that has parts, and Shard, Shards and Step on each part.
 	Split  *Split       `json:"split,omitempty"`
 	Shard  int          `json:"shard,omitempty"`
@@ -112,7 +116,7 @@ type Details struct {
 }
 
 func newRun(id ID, j *Job, t *Trigger, cause Cause, now time.Time) *Run {
-	r := &Run{ID: id, Lane: Lane{Job: j.ID}, Cause: cause, Details: Details{CreatedAt: now}}
+	r := &Run{ID: id, Lane: Lane{Job: j.ID}, Cause: cause, Details: Details{CreatedAt: now, NotifyOn: j.Notify.On, Events: j.Definition.Events}}
 	if len(j.Dependents) > 0 {
 		r.Flow = id
 	}

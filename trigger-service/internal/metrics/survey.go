@@ -59,6 +59,8 @@ func (s *survey) installation(ctx context.Context, g gauges) error {
 	g.set("belfry_workers", "Live workers that send heartbeats.", float64(census.Workers))
 	g.set("belfry_dead_letters", "Failed runs that nobody has replayed or discarded.", float64(census.DeadLetters))
 	g.set("belfry_parked_triggers", "Triggers that cannot fire until they are edited.", float64(census.ParkedTriggers))
+	g.set("belfry_unsent_events", "Events that RabbitMQ has yet to confirm.", float64(census.UnsentEvents))
+	g.set("belfry_failing_channels", "Channels that did not take their last alert.", float64(census.RefusedAlerts))
 	for state, n := range census.Live {
 		g.set("belfry_live_runs", "Runs in each live state.", float64(n), "state", string(state))
 	}

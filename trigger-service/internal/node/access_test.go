@@ -94,6 +94,12 @@ var routes = map[string]access{
 	"GET /nodes":                                 {"", "", "viewer", 403, 200},
 	"GET /doctor":                                {"", "", "viewer", 403, 403},
 	"GET /audit":                                 {"", "", "viewer", 403, 200},
+	"GET /channels":                              {"", "", "viewer", 403, 200},
+	"POST /channels":                             {"", `{"name":"new","kind":"slack","url":"https://chat.example.com/hook"}`, "admin", 403, 403},
+	"GET /channels/{channel}":                    {"", "", "viewer", 403, 404},
+	"POST /channels/{channel}/test":              {"", "", "admin", 403, 403},
+	"DELETE /channels/{channel}":                 {"", "", "admin", 403, 403},
+	"GET /alerts":                                {"", "", "viewer", 403, 403},
 	"GET /me":                                    {"", "", "viewer", 200, 200},
 	"GET /tokens":                                {"", "", "admin", 403, 403},
 	"POST /tokens":                               {"", `{"name":"new","role":"viewer"}`, "admin", 403, 403},
@@ -132,7 +138,7 @@ func TestEveryRouteAgainstEveryKindOfToken(t *testing.T) {
 		require.NoError(t, err)
 		tokens[name] = made.Secret
 	}
-	fill := strings.NewReplacer("{job}", "report", "{trigger}", "secret", "{run}", run, "{calendar}", "shop", "{worker}", "w", "{token}", "none")
+	fill := strings.NewReplacer("{job}", "report", "{trigger}", "secret", "{run}", run, "{calendar}", "shop", "{worker}", "w", "{token}", "none", "{channel}", "none")
 	try := func(route, token string) (int, string) {
 		method, path, _ := strings.Cut(route, " ")
 		return status(t, s, token, method, "/api/v1"+fill.Replace(path)+routes[route].query, routes[route].body)

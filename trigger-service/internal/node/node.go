@@ -86,6 +86,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
+	stopTracing := startTracing(ctx, e)
 	n.group, n.life = errgroup.WithContext(ctx)
 	n.group.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -94,6 +95,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil
 	})
 	n.group.Go(func() error {
+		defer stopTracing()
 		defer db.Close()
 		defer shutDown(server)
 		return e.Run(n.life)

@@ -75,6 +75,9 @@ func (c *Caller) newPlan(tx *store.Tx, defs []definition.Job) (*plan, error) {
 	for _, j := range jobs {
 		s.jobs[j.Name] = j
 	}
+	if s.channels, err = tx.Channels(store.NoLock); err != nil {
+		return nil, err
+	}
 	var ids []int64
 	for _, def := range defs {
 		if !c.covers(def.Name) {

@@ -11,6 +11,7 @@ import (
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/schemas/resource"
+	"github.com/belfry/belfry/trigger-service/internal/alert"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/schedule"
 	"github.com/belfry/belfry/trigger-service/internal/store"
@@ -19,6 +20,7 @@ import (
 // stored is as much of the stored definitions as a plan needs.
 type stored struct {
 	calendars store.Calendars
+	channels  map[string]*alert.Channel
 	jobs      map[string]*job.Job
 	triggers  map[store.TriggerKey]*job.Trigger
 }
@@ -114,6 +116,7 @@ func (p *plan) calendar(path string, def definition.Calendar, source string) {
 func (p *plan) job(path string, def definition.Job, source string) {
 	is, problems := job.Compile(def)
 	p.problems.Nest(path, problems)
+	p.checkChannel(path, is)
 	was := p.stored.jobs[def.Name]
 	if was != nil {
 		// A job that comes back keeps its id, and so its history.

@@ -14,6 +14,8 @@ type Census struct {
 	Live                        map[schemas.State]int
 	DeadLetters, ParkedTriggers int
 	Workers                     int
+	// UnsentEvents await the broker, and RefusedAlerts an endpoint that has failed them.
+	UnsentEvents, RefusedAlerts int
 }
 
 // Census counts the workers that were alive at the time heard, and the rest as it is now.
@@ -31,5 +33,7 @@ func (tx *Tx) Census(heard time.Time) (c Census, err error) {
 	c.DeadLetters = count("dead_letters")
 	c.ParkedTriggers = count("triggers WHERE parked IS NOT NULL")
 	c.Workers = count("workers WHERE alive_until > ? AND NOT gone", heard)
+	c.UnsentEvents = count("events")
+	c.RefusedAlerts = count("alerts WHERE state = 'sending' AND error <> ''")
 	return c, err
 }

@@ -26,6 +26,7 @@ func (tx *Tx) SaveRuns(runs []*job.Run) error {
 		cancels:     insertion{table: "cancels", columns: "run_id, epoch, queue, queued_by", overwrite: true},
 		followUps:   map[job.ID]bool{},
 	}
+	endedBefore := len(tx.effects.Ended)
 	for _, r := range runs {
 		was := tx.origins[r.ID]
 		s.shelve(r, was)
@@ -44,6 +45,9 @@ func (tx *Tx) SaveRuns(runs []*job.Run) error {
 		if err := tx.insert(rows); err != nil {
 			return err
 		}
+	}
+	if err := tx.announce(tx.effects.Ended[endedBefore:]); err != nil {
+		return err
 	}
 	if err := tx.SaveAttempts(s.lost); err != nil {
 		return err
@@ -127,7 +131,7 @@ func (s *saving) follow(r *job.Run, was origin) {
 		}
 		s.deadLetters.add(r.ID[:], r.Lane.Job, r.Owner, queue, epoch)
 	}
-	if arrived && shelf == Finished {
+	if arrived && shelf == Finished && r.ID.Part() == 0 {
 		effects.Ended = append(effects.Ended, r)
 	}
 	if r.Attend {

@@ -84,6 +84,8 @@ type Effects struct {
 	Jobs []*job.Job
 	// Planned says that a trigger may be due sooner than the claimer knows.
 	Planned bool
+	// Events says that an event awaits publishing.
+	Events bool
 	// Ended holds the runs that reached a final state, without their parts.
 	Ended []*job.Run
 	// FollowUps says that a run is to be attended to.

@@ -132,6 +132,6 @@ func (h *holding) withConn(fn func(*broker.Conn) error) bool {
 		if h.interruption() != verdict.None || !backoff.Wait(h.ctx) {
 			return false
 		}
-		trouble.warn(h.Log, "a task's last chance must wait", err, "run", h.task.MessageID())
+		trouble.warn(h.Log, "a task's last chance must wait", err, "run_id", h.task.MessageID())
 	}
 }

@@ -149,7 +149,7 @@ func (h *holding) noteVerdict(v *verdict.Verdict) {
 }
 
 func (h *holding) note(level slog.Level, message string, args ...any) {
-	h.Log.Log(h.base, level, message, append([]any{"job", h.task.Job, "run", h.task.MessageID(), "attempt", h.task.Attempt}, args...)...)
+	h.Log.Log(h.base, level, message, append([]any{"job", h.task.Job, "run_id", h.task.MessageID(), "attempt", h.task.Attempt}, args...)...)
 }
 
 func now() verdict.Moment { return verdict.Moment{Now: time.Now(), Chance: rand.Float64()} }

@@ -11,7 +11,7 @@ import (
 // Logger writes to the journal and to Echo. Debug lines count only if Echo wants them.
 func (j *Journal) Logger() *slog.Logger {
 	j.once.Do(func() {
-		echo := j.Echo.With("job", j.Task.Job, "run", j.Task.MessageID(), "attempt", j.Task.Attempt)
+		echo := j.Echo.With("job", j.Task.Job, "run_id", j.Task.MessageID(), "attempt", j.Task.Attempt)
 		pad := new(scratch)
 		j.logger = slog.New(slog.NewMultiHandler(handler{j, pad, slog.NewTextHandler(pad, nil)}, echo.Handler()))
 	})
