@@ -7,7 +7,7 @@ TEST_FLAGS   = -count=1 $(if $(filter-out 0,$(RACE)),-race) $(ARGS)
 WITH_SERVERS = BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/testenv/withservers
 GOLANGCI     = $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help dev build dist test test-faults bench lint lint-js
+.PHONY: help dev build dist test test-faults bench lint lint-js lint-pages
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,10 +36,13 @@ test-faults: ## Run the tests that kill processes, cut links and break clusters
 bench: ## Measure throughput and delay
 	BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/bench $(ARGS)
 
-lint: lint-js ## Run go vet, golangci-lint and lint-js
+lint: lint-pages lint-js ## Run go vet, golangci-lint, lint-js and lint-pages
 	go vet ./...
 	go vet -tags faults ./...
 	$(GOLANGCI) run
+
+lint-pages: ## Check that the console's generated Go matches its .templ files
+	cd trigger-service/internal/console && TEMPL_FLAGS=-check go generate .
 
 lint-js: ## Type-check the browser code (needs npm)
 	internal/checkjs/check.sh

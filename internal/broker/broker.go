@@ -38,6 +38,12 @@ func New(list string) (*Broker, error) {
 	return &Broker{urls: urls}, nil
 }
 
+// VirtualHost is the one that the first address names.
+func (b *Broker) VirtualHost() string {
+	uri, _ := amqp.ParseURI(b.urls[0].String()) // New has checked it.
+	return uri.Vhost
+}
+
 // Role describes a connection.
 type Role struct {
 	// Name labels the connection in the management UI and in logs.

@@ -81,10 +81,11 @@ belfry serve --listen :8470 --tls-cert node.pem --tls-key node.key`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&config.Listen, "listen", defaultListen, "The `address` of the API.")
+	flags.StringVar(&config.Listen, "listen", defaultListen, "The `address` of the API and the console.")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "Serve HTTPS with the certificate in this PEM `file`.")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "The PEM `file` with the certificate's key.")
 	flags.StringSliceVar(&config.AllowedOrigins, "allow-origin", nil, "Web `origins` whose pages may call the API, such as https://app.example.com.")
+	flags.StringVar(&config.ManagementURL, "management-url", "", "The `URL` of RabbitMQ's management UI, for the console's links to queues and exchanges.")
 	flags.VisitAll(addTwin)
 	logs.addFlags(flags)
 	return cmd

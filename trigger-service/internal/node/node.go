@@ -22,6 +22,7 @@ import (
 	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/trigger-service/internal/api"
+	"github.com/belfry/belfry/trigger-service/internal/console"
 	"github.com/belfry/belfry/trigger-service/internal/engine"
 	"github.com/belfry/belfry/trigger-service/internal/metrics"
 	"github.com/belfry/belfry/trigger-service/internal/service"
@@ -37,18 +38,21 @@ type Config struct {
 	TLSCert, TLSKey string
 	// AllowedOrigins may call the API from a browser.
 	AllowedOrigins []string
-	Version        string
-	Log            *slog.Logger
+	// ManagementURL is RabbitMQ's management UI, for the console to link to.
+	ManagementURL string
+	Version       string
+	Log           *slog.Logger
 	// Grace is how long a task may go unreported after it left its queue. Zero means 15 seconds.
 	Grace time.Duration
 }
 
 // Node is a running trigger node.
 type Node struct {
-	url    string
-	engine *engine.Engine
-	life   context.Context
-	group  *errgroup.Group
+	url     string
+	engine  *engine.Engine
+	console *console.Console
+	life    context.Context
+	group   *errgroup.Group
 }
 
 // requestGrace is how long a stopping node lets requests finish.
@@ -80,8 +84,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if certificate != nil {
 		n.url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, certificate)
 	}
+	s := service.New(db.store, e)
+	n.console = console.New(console.Config{Service: s, Log: config.Log, ManagementURL: config.ManagementURL, VirtualHost: rabbit.VirtualHost()})
 	server := &http.Server{
-		Handler:           routes(config, service.New(db.store, e), e),
+		Handler:           routes(config, s, e, n.console),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
@@ -128,6 +134,9 @@ func (c Config) check() (*broker.Broker, *tls.Config, error) {
 			problems.Addf("allow_origin", "%q is not of the form https://host or https://host:port", origin)
 		}
 	}
+	if u, err := url.Parse(c.ManagementURL); c.ManagementURL != "" && (err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https") {
+		problems.Addf("management_url", "is not an http or https URL with no login, such as https://mq.example.com:15672")
+	}
 	var certificate *tls.Config
 	if c.TLSCert != "" || c.TLSKey != "" {
 		pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
@@ -144,8 +153,9 @@ func newName() string {
 	return fmt.Sprintf("%.60s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4]))
 }
 
-func routes(config Config, s *service.Service, e *engine.Engine) http.Handler {
+func routes(config Config, s *service.Service, e *engine.Engine, pages http.Handler) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/", pages)
 	mux.Handle(api.Prefix+"/", api.New(api.Config{Service: s, Log: config.Log, Version: config.Version, AllowedOrigins: config.AllowedOrigins}))
 	mux.Handle("GET /metrics", api.Metrics(s, config.Log, metrics.Handler(e)))
 	mux.Handle("GET "+widget.Path, widget.Handler())
@@ -164,6 +174,9 @@ func routes(config Config, s *service.Service, e *engine.Engine) http.Handler {
 
 // URL is where the node listens.
 func (n *Node) URL() string { return n.url }
+
+// SignInURL makes a link that opens the console with a token, once.
+func (n *Node) SignInURL(token string) string { return n.url + n.console.SignInPath(token) }
 
 // WaitReady waits until the node has both services.
 func (n *Node) WaitReady(ctx context.Context) error {

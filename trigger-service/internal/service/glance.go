@@ -95,3 +95,14 @@ func (s *Service) inspect(queues []string) func() map[string]*broker.QueueInfo {
 		return found
 	}
 }
+
+// ChangesOf lists the fields that an audit entry created, changed or removed.
+func ChangesOf(e resource.AuditEntry) []resource.FieldChange {
+	orEmpty := func(document []byte) []byte {
+		if len(document) == 0 {
+			return []byte("{}")
+		}
+		return document
+	}
+	return changedFields(orEmpty(e.Before), orEmpty(e.After))
+}

@@ -89,7 +89,7 @@ func (o Options) runNode(ctx context.Context, servers *launcher.Servers) error {
 	defer stopNode()
 	env := Env{DB: servers.MySQL.URL, AMQP: servers.RabbitMQ.URL}
 	n, err := node.Start(nodeCtx, node.Config{
-		DB: env.DB, AMQP: env.AMQP, Listen: listenAddress(kept.Server), Version: o.Version,
+		DB: env.DB, AMQP: env.AMQP, Listen: listenAddress(kept.Server), Version: o.Version, ManagementURL: servers.RabbitMQ.Management.URL,
 		Log: slog.New(slog.NewTextHandler(o.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if err != nil {
@@ -111,7 +111,7 @@ func (o Options) runNode(ctx context.Context, servers *launcher.Servers) error {
 		if err := errors.Join(env.write(keptPath), env.write(envPath)); err != nil {
 			return err
 		}
-		o.welcome(env, servers.RabbitMQ.Management)
+		o.welcome(env, n.SignInURL(env.Token), servers.RabbitMQ.Management)
 		if o.Demo {
 			return demo(ctx, env, o.Print)
 		}
@@ -176,10 +176,11 @@ func watch(ctx context.Context, servers *launcher.Servers) error {
 	return nil
 }
 
-func (o Options) welcome(env Env, ui launcher.Management) {
+func (o Options) welcome(env Env, signIn string, ui launcher.Management) {
 	envPath := output.Command(filepath.Join(o.Dir, envFile))
 	o.Print.Text("\nBelfry is ready. Ctrl-C stops it.\n\n")
 	o.Print.Details([]output.Detail{
+		{"  Console", signIn + " (signs you in, once)"},
 		{"  Node", env.Server},
 		{"  MySQL", host(env.DB)},
 		{"  RabbitMQ", host(env.AMQP)},
