@@ -121,6 +121,7 @@ func TestBothQueuesShareTheConcurrencyAndAWaitingTaskIsReportedRunning(t *testin
 
 	n.dispatchTo(own, task("routed", func(m *schemas.Task) { m.TimeoutMS = 1000 }))
 	n.awaitTakeOver("routed")
+	assert.Zero(t, n.awaitReport("routed", schemas.Running).StartedAt)
 	assert.Empty(t, h.calls)
 	freed := time.Now()
 	shared.result <- nil
@@ -138,7 +139,7 @@ func TestBothQueuesShareTheConcurrencyAndAWaitingTaskIsReportedRunning(t *testin
 	n.finish(p)
 }
 
-func TestShutdownHandsBackATaskThatAwaitsASlot(t *testing.T) {
+func TestShutdownEndsRoutingAtOnceAndHandsBackATaskThatAwaitsASlot(t *testing.T) {
 	n := newNode(t)
 	require.NoError(t, n.conn.DeclareShared())
 	h := newPuppet(t)
@@ -148,6 +149,8 @@ func TestShutdownHandsBackATaskThatAwaitsASlot(t *testing.T) {
 	n.dispatch(task("waiting"))
 	n.awaitRunning("waiting", 1)
 	p.cancel()
+	n.await("word that it is leaving", func() bool { return len(n.heartbeats(func(b schemas.Heartbeat) bool { return !b.Routable })) > 0 })
+	assert.Empty(t, n.heartbeats(goodbye))
 	assert.Equal(t, "waiting", n.take(schemas.WorkQueue(job)).MessageId)
 	routed.result <- nil
 	n.finish(p)

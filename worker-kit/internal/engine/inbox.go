@@ -152,13 +152,23 @@ func (b *inbox) sendStacks(ctx context.Context) {
 
 // beat sends heartbeats until it is time for the goodbye, which must be the last.
 func (e *engine) beat() {
-	for pause.For(e.life, e.beatEvery()) && !closed(e.givingUp) {
-		e.heartbeat(e.life, schemas.Heartbeat{})
+	for stopping := e.stopping; ; e.heartbeat(e.life, schemas.Heartbeat{}) {
+		select {
+		case <-time.After(e.beatEvery()):
+		case <-stopping:
+			// At once, so that the nodes route nothing more here while the last tasks finish.
+			stopping = nil
+		case <-e.life.Done():
+			return
+		}
+		if closed(e.givingUp) {
+			return
+		}
 	}
 }
 
 func (e *engine) heartbeat(ctx context.Context, beat schemas.Heartbeat) {
-	beat.Routable, beat.LeaseMS = true, e.Lease.Milliseconds()
+	beat.Routable, beat.LeaseMS = !closed(e.stopping), e.Lease.Milliseconds()
 	beat.LeaseMS = e.Lease.Milliseconds()
 	beat.Host, _ = os.Hostname() // It is only a label.
 	beat.PID, beat.StartedAt, beat.SentAt, beat.Running = os.Getpid(), e.startedAt.UTC(), time.Now().UTC(), int(e.running.Load())

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -110,7 +109,7 @@ func (h *holding) keep(ctx context.Context) {
 	for overdue := 0; ; {
 		sentAt := time.Now()
 		h.mu.Lock()
-		startedAt := cmp.Or(h.startedAt, sentAt)
+		startedAt := h.startedAt
 		h.mu.Unlock()
 		report.StartedAt = startedAt.UTC()
 		if !sentAt.Before(takeOverAt) && h.interruption() != verdict.Lost {
@@ -130,7 +129,7 @@ func (h *holding) keep(ctx context.Context) {
 		if report.TakenOver && !h.takenOver {
 			h.takeOver()
 		}
-		if timeout := attempt.Millis(h.task.TimeoutMS); h.ctx.Err() != nil || timeout > 0 && sentAt.Sub(startedAt) > timeout {
+		if timeout := attempt.Millis(h.task.TimeoutMS); h.ctx.Err() != nil || timeout > 0 && !startedAt.IsZero() && sentAt.Sub(startedAt) > timeout {
 			// The first time, its context may have only just ended.
 			if overdue++; overdue == 2 {
 				h.note(slog.LevelWarn, "the handler ignores its context and keeps its slot until it returns")
