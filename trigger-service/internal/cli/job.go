@@ -49,9 +49,11 @@ func lastRun(run *resource.Run) string {
 	return string(run.State) + " " + output.Relative(run.EndedAt)
 }
 
-func liveRuns(counts map[schemas.State]int) string {
+func liveRuns(counts map[schemas.State]int) string { return countStates(counts, schemas.LiveStates) }
+
+func countStates(counts map[schemas.State]int, states []schemas.State) string {
 	var parts []string
-	for _, state := range schemas.LiveStates {
+	for _, state := range states {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprint(counts[state], " ", state))
 		}

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,7 @@ import (
 
 func (a *app) run() *cobra.Command {
 	return group("run", "Inspect, cancel and retry runs", "belfry run list --job reports.daily --state failed",
-		a.runList(), a.runShow(), a.runCancel(), a.runRetry())
+		a.runList(), a.runShow(), a.runLogs(), a.runCancel(), a.runRetry())
 }
 
 var runTable = output.Table[resource.Run]{
@@ -73,46 +71,6 @@ func (a *app) printRunState(r resource.Run, err error) error {
 			a.Linef("It is due on %s.", output.Moment(r.ScheduledAt))
 		}
 	})
-}
-
-func (a *app) runShow() *cobra.Command {
-	return &cobra.Command{
-		Use:     "show ID",
-		Short:   "Show a run, with its payload, output and failed attempts",
-		Example: "belfry run show $RUN_ID",
-		RunE: a.remote(func(ctx context.Context, api *client.Client, args []string) error {
-			r, err := api.Run(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.Result(r, func() { a.printRun(r) })
-		}),
-	}
-}
-
-func (a *app) printRun(r resource.Run) {
-	var slots, dead string
-	if r.Slots > 1 {
-		slots = fmt.Sprintf("%d, the last on %s", r.Slots, output.Moment(r.LastSlot))
-	}
-	if r.Dead {
-		dead = `yes; "belfry dead replay" or "belfry dead discard" deals with it`
-	}
-	a.Details([]output.Detail{
-		{"Run", r.ID}, {"Job", r.Job}, {"Trigger", r.Trigger}, {"Owner", r.Owner},
-		{"State", runState(r)}, {"Dead letter", dead},
-		{"Cause", output.Because(r.Cause, r.By)}, {"Key", r.Key},
-		{"Scheduled", output.Moment(r.ScheduledAt)}, {"Slots", slots},
-		{"Attempt", output.Number(r.Attempt)}, {"Queue", r.Queue}, {"Worker", r.Worker},
-		{"Started", output.Moment(r.StartedAt)}, {"Took", output.Took(r.StartedAt, r.FinishedAt)},
-		{"Next attempt", output.Moment(r.RetryAt)}, {"Ended", output.Moment(r.EndedAt)},
-		{"Payload", string(r.Payload)}, {"Output", string(r.Output)},
-	})
-	for _, failure := range r.Failures {
-		a.Linef("")
-		a.Linef("Attempt %d failed %s:", failure.Attempt, output.Because(output.Relative(failure.FinishedAt), failure.Worker))
-		a.Text("  " + strings.ReplaceAll(failure.Error, "\n", "\n  "))
-	}
 }
 
 func (a *app) runCancel() *cobra.Command {

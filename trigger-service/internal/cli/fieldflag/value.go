@@ -38,6 +38,10 @@ func (v *value) Type() string {
 		t = t.Elem()
 	}
 	switch kind := t.Kind(); {
+	case v.field.Key == "shards":
+		return "N|workers|JSON|@file"
+	case v.field.Key == "after":
+		return "JOB,..."
 	case t == reflect.TypeFor[json.RawMessage]():
 		return "JSON|@file"
 	case kind == reflect.String, kind == reflect.Int, kind == reflect.Bool:
@@ -72,6 +76,12 @@ func (v *value) store(field reflect.Value) definition.Problems {
 	field.SetZero()
 	if v.text == "" {
 		return nil
+	}
+	switch {
+	case v.field.Key == "shards" && v.text == "workers":
+		v.text = `"workers"`
+	case v.field.Key == "after" && !strings.HasPrefix(v.text, "["):
+		v.text = "[" + v.text + "]"
 	}
 	switch into := field.Addr().Interface().(type) {
 	case *string:

@@ -72,6 +72,13 @@ func Number(n int) string {
 	return strconv.Itoa(n)
 }
 
+// Bar is a progress bar and its numbers: "[#####...............] 250 of 1,000".
+func Bar(done, total int64) string {
+	const width = 20
+	filled := int(min(max(float64(done)*width/float64(max(total, 1)), 0), width))
+	return fmt.Sprintf("[%s%s] %s of %s", strings.Repeat("#", filled), strings.Repeat(".", width-filled), humanize.Comma(done), humanize.Comma(total))
+}
+
 // Because joins a state and its reason, if it has one.
 func Because(state, reason string) string {
 	if reason == "" {
