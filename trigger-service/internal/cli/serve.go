@@ -43,6 +43,7 @@ belfry dev --dir /tmp/belfry-trial`,
 	}
 	cmd.Flags().StringVar(&o.Dir, "dir", "", "The `folder` for data and logs. Default ~/.local/state/belfry/dev.")
 	cmd.Flags().BoolVar(&o.Demo, "demo", false, "Add a few jobs and a worker, and print their runs.")
+	addOriginsFlag(cmd.Flags(), &o.AllowedOrigins)
 	return cmd
 }
 
@@ -84,11 +85,15 @@ belfry serve --listen :8470 --tls-cert node.pem --tls-key node.key`,
 	flags.StringVar(&config.Listen, "listen", defaultListen, "The `address` of the API and the console.")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "Serve HTTPS with the certificate in this PEM `file`.")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "The PEM `file` with the certificate's key.")
-	flags.StringSliceVar(&config.AllowedOrigins, "allow-origin", nil, "Web `origins` whose pages may call the API, such as https://app.example.com.")
+	addOriginsFlag(flags, &config.AllowedOrigins)
 	flags.StringVar(&config.ManagementURL, "management-url", "", "The `URL` of RabbitMQ's management UI, for the console's links to queues and exchanges.")
 	flags.VisitAll(addTwin)
 	logs.addFlags(flags)
 	return cmd
+}
+
+func addOriginsFlag(flags *pflag.FlagSet, origins *[]string) {
+	flags.StringSliceVar(origins, "allow-origin", nil, "Web `origins` whose pages may call the API, such as https://app.example.com.")
 }
 
 // logging is the flags of a command that runs for long.

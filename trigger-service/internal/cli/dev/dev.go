@@ -36,6 +36,8 @@ type Options struct {
 	Demo    bool
 	Version string
 	Print   *output.Printer
+	// AllowedOrigins may call the API from a browser.
+	AllowedOrigins []string
 	// Log receives the progress of the start, and the node's warnings.
 	Log io.Writer
 }
@@ -90,7 +92,8 @@ func (o Options) runNode(ctx context.Context, servers *launcher.Servers) error {
 	env := Env{DB: servers.MySQL.URL, AMQP: servers.RabbitMQ.URL}
 	n, err := node.Start(nodeCtx, node.Config{
 		DB: env.DB, AMQP: env.AMQP, Listen: listenAddress(kept.Server), Version: o.Version, ManagementURL: servers.RabbitMQ.Management.URL,
-		Log: slog.New(slog.NewTextHandler(o.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
+		AllowedOrigins: o.AllowedOrigins,
+		Log:            slog.New(slog.NewTextHandler(o.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if err != nil {
 		return err
