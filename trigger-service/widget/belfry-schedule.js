@@ -212,8 +212,14 @@
     return list('day', days, { fresh: { position: '1st', noun: 'day' }, least: 1, add: 'Add a day' }, (day) => [
       select([...positions, ['last', 'last']], day.position, { 'data-name': 'Position of' }),
       select([['day', 'day'], ['business day', 'business day'], ...abbreviated(WEEKDAYS)], day.noun, { 'data-name': 'Kind of' }),
-      ...inYear ? ['of', select(abbreviated(MONTHS), day.month, { 'data-name': 'Month of' })] : [],
+      ...inYear ? [h('span', { class: 'row' }, 'of', select(abbreviated(MONTHS), day.month, { 'data-name': 'Month of' }))] : [],
     ]);
+  }
+
+  function tomorrow() {
+    const day = new Date();
+    day.setDate(day.getDate() + 1);
+    return `${day.getFullYear()}-${twoDigits(day.getMonth() + 1)}-${twoDigits(day.getDate())}`;
   }
 
   const localZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -269,7 +275,7 @@
     const code = { ...required, class: 'control code', spellcheck: 'false', autocomplete: 'off', autocapitalize: 'off' };
     const interval = input('number', String(plan?.interval ?? 1), { ...required, min: '1', max: '1000' });
     const unit = h('span', { id: 'unit' });
-    const at = moment('datetime-local', given.at, required);
+    const at = moment('datetime-local', given.at ?? `${tomorrow()}T09:00`, required);
     const cron = input('text', given.cron, { ...code, placeholder: '0 9 * * mon' });
     const dialect = select([['', 'Automatic'], ['unix', 'Unix'], ['seconds', 'Seconds first'], ['quartz', 'Quartz']], given.dialect);
     const every = input('text', given.every, { ...code, placeholder: '90s' });
@@ -306,8 +312,8 @@
       times: new Field('times', 'At', times.box, { path: 'plan.at', missing: 'Enter a time of day.' }),
       minutes: new Field('minutes', 'Minutes past the hour', minutes.box, { path: 'plan.at', missing: 'Enter a whole number from 0 to 59.' }),
       timezone: new Field('timezone', 'Time zone', zone, { refused: 'This time zone is not available. Choose a city near it.' }),
-      start: new Field('start', 'Starts on', start, { hint: 'Leave empty to start now.', missing: wholeDate, refused: 'Nothing would run from this date. Choose another.' }),
-      end: new Field('end', 'Ends before', end, { hint: 'Leave empty to keep going.', missing: wholeDate, refused: 'Nothing would run before this date. Choose a later one.' }),
+      start: new Field('start', 'Starts on', start, { hint: 'Leave empty to start now.', missing: wholeDate, refused: 'Nothing would run after the start date. Choose another.' }),
+      end: new Field('end', 'Ends before', end, { hint: 'Leave empty to keep going.', missing: wholeDate, refused: 'Nothing would run before the end date. Choose a later one.' }),
       hours: new Field('hours', 'Only between', hours.box, {
         missing: 'Enter two different times.', refused: 'Nothing would run in these hours. Widen or remove them.',
         complete: () => hours.values().every(([from, to]) => from !== to),
@@ -428,14 +434,24 @@
       width: 100%; min-width: 0; height: 2.5em; padding: 0 .6em; font: inherit; color: inherit;
       background: var(--field); border: 1px solid var(--border); border-radius: var(--radius);
     }
+    select.control {
+      appearance: none; padding-right: 1.7em; text-overflow: ellipsis;
+      background:
+        linear-gradient(45deg, transparent 50%, var(--muted) 50%) right .95em center / .3em .3em no-repeat,
+        linear-gradient(135deg, var(--muted) 50%, transparent 50%) right .65em center / .3em .3em no-repeat,
+        var(--field);
+    }
+    option { background: var(--field); }
     .control[aria-invalid=true] { border-color: var(--danger); }
     .code { font-family: ui-monospace, monospace; }
     :focus-visible, .day:has(:focus-visible) { outline: 2px solid var(--accent); outline-offset: 2px; }
+    .control:focus-within { outline: 2px solid var(--accent); outline-offset: -1px; }
     .list, .rows { display: flex; flex-wrap: wrap; align-items: center; gap: .5em; max-width: 100%; }
     .rows { display: contents; }
     .row { display: flex; align-items: center; gap: .4em; max-width: 100%; }
+    .rows > .row { margin-right: .4em; }
+    #year-days .row { flex-wrap: wrap; }
     .row > .control { width: auto; }
-    .row > select { padding: 0 .3em; }
     .row > [type=number] { width: 5em; }
     .button {
       flex: none; height: 2.5em; padding: 0 .6em; font: inherit; color: var(--accent);
@@ -443,6 +459,7 @@
     }
     .button:hover { background: var(--panel); }
     .add, .retry { font-size: .875em; font-weight: 600; }
+    .add { margin-left: -.6em; }
     .add::before { content: "+ " / ""; }
     .remove { width: 1.75em; padding: 0; color: var(--muted); }
 
@@ -460,7 +477,7 @@
 
     .preview { padding: 1em 1.15em; background: var(--panel); border-radius: calc(var(--radius) * 1.5); }
     .reading { font-weight: 600; overflow-wrap: anywhere; }
-    .reading::first-letter { text-transform: uppercase; }
+    .reading span { white-space: nowrap; }
     .preview:not([data-state=ready]) .reading { font-weight: 400; color: var(--muted); }
     .preview[data-state=invalid] .reading { color: var(--danger); }
     .runs-title { margin: 1em 0 .25em; font-size: .8125em; color: var(--muted); }
@@ -470,7 +487,7 @@
     .run time { display: flex; justify-content: space-between; gap: 1em; }
     .run b { font-weight: 600; }
     .run small { display: block; text-align: end; color: var(--muted); }
-    .retry { margin: .25em 0 0 -.6em; }
+    .retry { margin: .25em 0 -.5em -.6em; }
     .preview[data-stale] > * { opacity: .55; transition: opacity .15s .4s; }
   `);
 
@@ -478,6 +495,7 @@
 
   /** How long typing must pause, and how long the server may take, in milliseconds. */
   const TYPING_PAUSE = 150, PATIENCE = 15_000;
+  const WAITING = 'Loading the preview…';
 
   class BelfrySchedule extends HTMLElement {
     static formAssociated = true;
@@ -485,7 +503,7 @@
 
     #internals = this.attachInternals();
     #editor = editor(withDefaults({}), false);
-    #reading = h('p', { class: 'reading' });
+    #reading = h('p', { class: 'reading' }, WAITING);
     #runs = h('ol', { class: 'runs', 'aria-labelledby': 'runs-title' });
     #coming = h('div', { hidden: '' }, h('p', { class: 'runs-title', id: 'runs-title' }, 'Next runs'), this.#runs);
     #retry = h('button', { class: 'button retry', type: 'button', hidden: '' }, 'Try again');
@@ -588,6 +606,10 @@
 
     /** @param {AbortSignal} signal */
     async #preview(signal) {
+      if (!this.getAttribute('preview-url') && !(this.server && this.#token)) {
+        console.info('belfry-schedule is waiting for preview-url, or for server and token');
+        return this.#show('waiting', WAITING);
+      }
       try {
         const response = await this.#ask(AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]));
         const answer = await response.json();
@@ -608,7 +630,6 @@
       const headers = { 'Content-Type': 'application/json' };
       const url = this.getAttribute('preview-url');
       if (url) return fetch(url, { ...request, headers });
-      if (!this.server) throw new Error('it needs preview-url, or server and token');
 
       /** @param {string} [secret] */
       const send = (secret) => fetch(`${this.server.replace(/\/$/, '')}/api/v1/preview`,
@@ -646,14 +667,17 @@
     }
 
     /**
-     * @param {'ready' | 'invalid' | 'unavailable'} state
+     * @param {'waiting' | 'ready' | 'invalid' | 'unavailable'} state
      * @param {string} words
      * @param {Node[]} runs
      */
     #show(state, words, runs = []) {
       this.#panel.removeAttribute('data-stale');
       this.#panel.dataset.state = state;
-      if (this.#reading.textContent !== words) this.#reading.textContent = words;
+      // The same words are not announced again, and a date does not break at its hyphens.
+      if (this.#reading.textContent !== words) {
+        this.#reading.replaceChildren(...words.split(/(\d[\d:]*(?:-[\d:]+)+)/).map((part, i) => i % 2 ? h('span', {}, part) : part));
+      }
       this.#runs.replaceChildren(...runs);
       this.#coming.hidden = runs.length === 0;
       this.#retry.hidden = state !== 'unavailable';

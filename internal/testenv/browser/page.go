@@ -77,7 +77,8 @@ func (p *Page) Text(selector string) string {
 // Click waits for an element to be enabled and uncovered, and clicks it with the mouse.
 func (p *Page) Click(selector string) {
 	p.t.Helper()
-	middle := await(p, func(c *assert.CollectT, point []float64) { assert.NotEmpty(c, point, "it is hidden, covered or disabled") }, `((element) => {
+	found := func(c *assert.CollectT, at []float64) { assert.NotEmpty(c, at, "it is hidden, covered or disabled") }
+	middle := await(p, found, `((element) => {
 		element.scrollIntoView({block: 'center', behavior: 'instant'});
 		const box = element.getClientRects()[0];
 		const point = box && [box.x + box.width / 2, box.y + box.height / 2];
