@@ -108,14 +108,15 @@ func call[T any](ctx context.Context, c *Client, r request) (result T, err error
 }
 
 func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, error) {
-	address := strings.TrimSuffix(c.server.String(), "/") + "/api/v1"
+	segments := []string{strings.TrimSuffix(c.server.String(), "/"), "api/v1"}
 	for _, segment := range r.path {
 		// A server would read these as a different path.
 		if strings.Trim(segment, ".") == "" {
 			return nil, &resource.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf("%q is not a name", segment)}
 		}
-		address += "/" + url.PathEscape(segment)
+		segments = append(segments, url.PathEscape(segment))
 	}
+	address := strings.Join(segments, "/")
 	query := url.Values{}
 	for name, value := range r.query {
 		if value != "" {
