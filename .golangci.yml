@@ -90,6 +90,8 @@ linters:
             - "**/trigger-service/internal/schedule/**"
             - "**/trigger-service/internal/job/**"
             - "**/trigger-service/internal/deffile/**"
+            - "**/trigger-service/internal/workfile/**"
+            - "**/trigger-service/internal/importer/*.go"
             - "!$test"
           deny:
             - {pkg: database/sql, desc: this layer does no I/O}
@@ -118,51 +120,57 @@ linters:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/deffile, desc: it is a later layer}
         below-alert:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/alert, desc: it is a later layer}
+        below-importer:
+          files:
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belfry/belfry/trigger-service/internal/importer, desc: it is a later layer}
         below-store:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/store, desc: it is a later layer}
         below-engine:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert,store}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/engine, desc: it is a later layer}
         below-telemetry:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert,store,engine}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/metrics, desc: it is a later layer}
             - {pkg: github.com/belfry/belfry/trigger-service/internal/tracing, desc: it is a later layer}
         below-service:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert,store,engine,metrics,tracing}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/service, desc: it is a later layer}
         below-api:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing,service}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert,store,engine,metrics,tracing,service}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/api, desc: it is a later layer}
             - {pkg: github.com/belfry/belfry/trigger-service/internal/console, desc: it is a later layer}
         below-node:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing,service,api,console}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert,store,engine,metrics,tracing,service,api,console}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/node, desc: it is a later layer}
         below-cli:
           files:
-            - "**/trigger-service/internal/{suggest,schedule,job,deffile,alert,store,engine,metrics,tracing,service,api,console,node}/**"
+            - "**/trigger-service/internal/{suggest,schedule,job,deffile,workfile,importer,alert,store,engine,metrics,tracing,service,api,console,node}/**"
             - "!$test"
           deny:
             - {pkg: github.com/belfry/belfry/trigger-service/internal/cli, desc: it is a later layer}

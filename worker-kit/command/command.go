@@ -37,6 +37,13 @@ var secrets = []string{"BELFRY_AMQP", "BELFRY_DB", "BELFRY_TOKEN"}
 type Config struct {
 	// Args is the program and its arguments. No shell reads them, and no task can change them.
 	Args []string
+	// Dir is the folder to run in. The default is the worker's, or the home of User.
+	Dir string
+	// Env adds variables to the program's environment.
+	Env map[string]string
+	// User runs the program as that user, which takes root unless it is the worker's
+	// own. Of the worker's environment it then gets only PATH.
+	User string
 	// Stdout and Stderr receive the program's output, one write at a time however
 	// many tasks are running. Nil discards it.
 	Stdout, Stderr io.Writer
@@ -47,7 +54,8 @@ func New(config Config) (worker.Handler, error) {
 	if len(config.Args) == 0 {
 		return nil, errors.New("a command is required")
 	}
-	if _, err := exec.LookPath(config.Args[0]); err != nil {
+	setting, err := newSetting(config)
+	if err != nil {
 		return nil, err
 	}
 	var turns sync.Mutex
@@ -58,10 +66,13 @@ func New(config Config) (worker.Handler, error) {
 			return fmt.Errorf("writing the parents' outputs to a file: %w", err)
 		} else if inputs != "" {
 			defer os.Remove(inputs) //nolint:errcheck // The command may have moved it.
+			if err := setting.share(inputs); err != nil {
+				return err
+			}
 		}
 		var last tail
-		cmd := exec.Command(config.Args[0], config.Args[1:]...)
-		cmd.Env = environment(os.Environ(), &task.Meta, inputs)
+		cmd := setting.command()
+		cmd.Env = environment(cmd.Env, &task.Meta, inputs)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(task.Args), stdout, io.MultiWriter(&last, stderr)
 		if call := attempt.CallOf(ctx); call != nil {
 			outLog, errLog := &journal.Stream{Journal: &call.Journal, Level: "STDOUT"}, &journal.Stream{Journal: &call.Journal, Level: "STDERR"}
@@ -91,11 +102,14 @@ func writeInputs(inputs map[string]json.RawMessage) (string, error) {
 	return file.Name(), nil
 }
 
-func environment(inherited []string, task *worker.Meta, inputs string) []string {
-	env := slices.DeleteFunc(inherited, func(entry string) bool {
+func withoutSecrets(inherited []string) []string {
+	return slices.DeleteFunc(inherited, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(secrets, name)
 	})
+}
+
+func environment(env []string, task *worker.Meta, inputs string) []string {
 	return append(env,
 		"BELFRY_RUN_ID="+task.RunID,
 		"BELFRY_JOB="+task.Job,

@@ -33,7 +33,7 @@ func runGroup(ctx context.Context, cmd *exec.Cmd) error {
 		_ = guard.Wait()
 	}()
 
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, group
 	cmd.WaitDelay = killDelay
 	if err := cmd.Start(); err != nil {
 		return err

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -68,19 +66,7 @@ belfry apply -f jobs.yaml --prune`,
 
 // readDefinitions reads a file and the .ics files that it names.
 func (a *app) readDefinitions(ctx context.Context, path string) (*deffile.File[definition.File], error) {
-	name, input := "stdin", io.NopCloser(a.Stdin)
-	if path != "-" {
-		var err error
-		if input, err = os.Open(path); err != nil {
-			return nil, usagef("%v", err)
-		}
-		name = path
-	}
-	defer input.Close()
-	file, err := interruptibly(ctx, func() (*deffile.File[definition.File], error) { return deffile.Read[definition.File](name, input) })
-	if _, unreadable := errors.AsType[*os.PathError](err); unreadable {
-		return nil, usagef("%v", err)
-	}
+	file, err := readInput(ctx, a.Stdin, path, deffile.Read[definition.File])
 	if err != nil {
 		return nil, err
 	}

@@ -53,9 +53,9 @@ belfry work --job reports.daily -- ./report.sh`,
 		}
 	}
 	section("Processes", a.dev(), a.serve(), a.work())
-	section("Definitions", a.apply(), a.export(), a.job(), a.trigger(), a.calendar(), a.next())
+	section("Definitions", a.apply(), a.export(), a.importing(), a.job(), a.trigger(), a.calendar(), a.next())
 	section("Runs", a.run(), a.dead())
-	section("Operations", a.doctor(), a.worker(), a.node(), a.audit(), a.token(), a.owner(), a.migrate())
+	section("Operations", a.doctor(), a.worker(), a.node(), a.channel(), a.alert(), a.audit(), a.token(), a.owner(), a.migrate())
 	root.AddCommand(a.version(), a.completion())
 
 	a.addSettings(root.PersistentFlags())

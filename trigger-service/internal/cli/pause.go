@@ -20,28 +20,25 @@ func addPauseFlags(cmd *cobra.Command, pause *resource.Pause) *cobra.Command {
 
 func (a *app) jobPause() *cobra.Command {
 	var pause resource.Pause
-	return addPauseFlags(&cobra.Command{
-		Use:     "pause JOB",
-		Short:   "Stop all of a job's triggers",
-		Example: `belfry job pause reports.daily --reason "warehouse is being moved" --cancel-live`,
-		RunE: a.remote(func(ctx context.Context, api *client.Client, args []string) error {
-			outcome, err := api.PauseJob(ctx, args[0], pause)
-			return a.printOutcome(outcome, err, "job "+args[0], "paused")
-		}),
-	}, &pause)
+	return addPauseFlags(a.onJobs(&cobra.Command{
+		Use:   "pause [JOB]",
+		Short: "Stop all of a job's triggers",
+		Example: `belfry job pause reports.daily --reason "warehouse is being moved" --cancel-live
+belfry job pause --source crontab`,
+	}, "paused", func(ctx context.Context, api *client.Client, job string) (resource.Outcome, error) {
+		return api.PauseJob(ctx, job, pause)
+	}), &pause)
 }
 
 func (a *app) jobResume() *cobra.Command {
-	return &cobra.Command{
-		Use:     "resume JOB",
-		Short:   "Start a paused job again from now",
-		Example: "belfry job resume reports.daily",
-		RunE: a.remote(func(ctx context.Context, api *client.Client, args []string) error {
-			outcome, err := api.ResumeJob(ctx, args[0])
-			defer a.printPassed(outcome.Passed, resource.TriggerRef{Job: args[0]})
-			return a.printOutcome(outcome, err, "job "+args[0], "resumed")
-		}),
-	}
+	return a.onJobs(&cobra.Command{
+		Use:   "resume [JOB]",
+		Short: "Start a paused job again from now",
+		Example: `belfry job resume reports.daily
+belfry job resume --source crontab`,
+	}, "resumed", func(ctx context.Context, api *client.Client, job string) (resource.Outcome, error) {
+		return api.ResumeJob(ctx, job)
+	})
 }
 
 func (a *app) triggerPause() *cobra.Command {
