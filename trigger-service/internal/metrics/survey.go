@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -49,7 +50,7 @@ func (s *survey) installation(ctx context.Context, g gauges) error {
 	due, dueErr := tx.NextDue()
 	now := tx.Now()
 	nodes, nodesErr := tx.Nodes()
-	census, err := tx.Census(heard)
+	census, err := tx.Census(cmp.Or(heard, now))
 	if err := errors.Join(dueErr, nodesErr, err); err != nil {
 		return err
 	}
