@@ -30,16 +30,17 @@ test: ## Run the tests on real servers
 	$(WITH_SERVERS) go test $(TEST_FLAGS) $(PKGS)
 
 test-faults: ## Run the tests that kill processes, cut links and break clusters
-	BELFRY_TEST_FLAVOR=$(FLAVOR) go test -tags faults -count=1 -run Cluster ./internal/launcher
-	$(WITH_SERVERS) go test -tags faults -timeout 1h $(TEST_FLAGS) ./internal/faults/...
+	$(if $(ARGS),,BELFRY_TEST_FLAVOR=$(FLAVOR) go test -tags faults -count=1 -run Cluster ./internal/launcher)
+	BELFRY_TEST_FLAVOR=$(FLAVOR) go test -tags faults -v -timeout 1h ./internal/faults $(TEST_FLAGS)
 
-bench: ## Measure throughput and delay
+bench: ## Measure throughput and lateness beside Quartz and River, installing what they need
 	BELFRY_TEST_FLAVOR=$(FLAVOR) go run ./internal/bench $(ARGS)
 
 lint: lint-pages lint-js ## Run go vet, golangci-lint, lint-js and lint-pages
 	go vet ./...
 	go vet -tags faults ./...
 	$(GOLANGCI) run
+	cd internal/bench/peers/river && go vet . && $(GOLANGCI) run
 
 lint-pages: ## Check that the console's generated Go matches its .templ files
 	cd trigger-service/internal/console && TEMPL_FLAGS=-check go generate .
