@@ -80,7 +80,7 @@ func list(name, label string, to *[]string, separator string) *field {
 }
 
 func payload(to *json.RawMessage) *field {
-	return &field{name: "payload", label: "Payload", kind: areaField, placeholder: "{}", value: indented(*to), set: func(value string) error {
+	return &field{name: "payload", label: "JSON", kind: areaField, placeholder: "{}", value: indented(*to), set: func(value string) error {
 		if *to = nil; value == "" {
 			return nil
 		}

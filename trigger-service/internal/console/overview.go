@@ -31,7 +31,13 @@ type worry struct {
 	detail            func(service.Concern) (words, url string)
 }
 
-const concernsShown = 4
+// concernsShown is how many jobs each worry names.
+func (v *visit) concernsShown() int {
+	if v.query("more") != "" {
+		return 200
+	}
+	return 4
+}
 
 func (v *visit) worries(o service.Overview) []worry {
 	return []worry{

@@ -21,9 +21,9 @@ func (v *visit) clock(t time.Time) string {
 	t, now := t.In(v.zone), v.now.In(v.zone)
 	switch {
 	case t.Year() != now.Year():
-		return t.Format("2 Jan 2006, 15:04:05")
+		return strings.TrimSuffix(t.Format("2 Jan 2006, 15:04:05"), ":00")
 	case t.YearDay() != now.YearDay():
-		return t.Format("Mon 2 Jan, 15:04:05")
+		return strings.TrimSuffix(t.Format("Mon 2 Jan, 15:04:05"), ":00")
 	}
 	return t.Format(time.TimeOnly)
 }

@@ -19,6 +19,8 @@ const (
 	mostFailing    = 200
 	forecastSample = 2000
 	forecastLife   = 15 * time.Second
+	// fewTriggers cost so little to forecast that a change to them can show at once.
+	fewTriggers = 20
 )
 
 // Overview is what needs attention, worst first, and what is coming.
@@ -104,14 +106,18 @@ func (c *Caller) forecast(tx *store.Tx, scope []int64, jobs map[int64]*job.Job) 
 	if time.Since(cache.since) > forecastLife {
 		cache.since, cache.kept = time.Now(), map[string]*job.Forecast{}
 	}
-	if cache.kept[c.token.Jobs] == nil {
-		triggers, whole, err := tx.SampleTriggers(scope, forecastSample)
-		if err != nil {
-			return nil, err
-		}
-		cache.kept[c.token.Jobs] = job.NewForecast(triggers, whole, jobs, tx.Now())
+	if kept := cache.kept[c.token.Jobs]; kept != nil {
+		return kept, nil
 	}
-	return cache.kept[c.token.Jobs], nil
+	triggers, whole, err := tx.SampleTriggers(scope, forecastSample)
+	if err != nil {
+		return nil, err
+	}
+	forecast := job.NewForecast(triggers, whole, jobs, tx.Now())
+	if len(triggers) > fewTriggers {
+		cache.kept[c.token.Jobs] = forecast
+	}
+	return forecast, nil
 }
 
 // Activity is the runs that ended in each of some equal steps, the last of which holds now.
