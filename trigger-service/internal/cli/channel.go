@@ -36,7 +36,7 @@ func (a *app) channelCreate() *cobra.Command {
 		Short: "Create a channel",
 		Long: `Create a channel. The one named default hears of the failures of all jobs.
 A webhook's signing secret is printed once. With --url - the URL is read from standard input.`,
-		Example: `belfry channel create default --kind slack --url - < slack-url.txt
+		Example: `belfry channel create default --kind slack --url $SLACK_HOOK_URL
 belfry channel create pager --kind webhook --url https://pager.example.com/belfry
 belfry channel create billing --kind mail --url smtp://belfry:PASSWORD@mail.example.com --from belfry@example.com --to billing@example.com`,
 	}
