@@ -81,8 +81,15 @@ func (r *recovery) change(ctx context.Context, overdue store.Overdue, change fun
 	return nil
 }
 
-// settled reports whether workers have had time to come back since the last outage, so that their silence means something.
-func (r *recovery) settled() bool { return r.engine.pulse.listeningFor() >= 2*r.slack }
+// settled reports whether workers have had time to be heard since the last outage
+// or leap of the clock, so that their silence means something.
+func (r *recovery) settled() bool {
+	// A leap takes its length off every lease.
+	if leap := r.engine.Store.LastLeap(); leap != nil && time.Since(leap.Seen) < min(leap.By, schemas.DefaultLease) {
+		return false
+	}
+	return r.engine.pulse.listeningFor() >= 2*r.slack
+}
 
 func (r *recovery) pass(ctx context.Context) (time.Duration, error) {
 	conn := r.engine.listening.Load()

@@ -8,7 +8,20 @@ import (
 
 // clock follows the database's clock with the node's monotonic one, so the
 // node's own time of day plays no part.
-type clock struct{ last atomic.Pointer[reading] }
+type clock struct {
+	last atomic.Pointer[reading]
+	leap atomic.Pointer[Leap]
+}
+
+// Leap is a step forward of the database's clock.
+type Leap struct {
+	// Seen is by the node's own clock.
+	Seen time.Time
+	By   time.Duration
+}
+
+// leastLeap is more than slow answers commonly account for.
+const leastLeap = 2 * time.Second
 
 type reading struct {
 	database time.Time
@@ -39,6 +52,9 @@ func (c *clock) observe(database time.Time) {
 	if last := c.last.Load(); last != nil {
 		elapsed := r.received.Sub(last.received)
 		estimate := last.database.Add(elapsed)
+		if step := database.Sub(estimate); step > leastLeap {
+			c.leap.Store(&Leap{Seen: r.received, By: step})
+		}
 		// No working clock drifts by more than a part in a thousand.
 		if floor := estimate.Add(-elapsed / 1000); floor.After(database) && floor.Sub(database) < 100*time.Millisecond {
 			r.database = floor
@@ -46,6 +62,9 @@ func (c *clock) observe(database time.Time) {
 	}
 	c.last.Store(r)
 }
+
+// LastLeap is the latest leap that this node has seen, or nil.
+func (s *Store) LastLeap() *Leap { return s.clock.leap.Load() }
 
 // Skew is how far the node's time of day is ahead of the database's.
 func (s *Store) Skew() time.Duration { return time.Now().Round(0).Sub(s.Now()) }
