@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 )
 
 // fakeTimeLibrary is where Debian's libfaketime puts the build for programs with threads.
 const fakeTimeLibrary = "/usr/lib/*/faketime/libfaketimeMT.so.1"
 
+var installingFakeTime sync.Mutex
+
 // loosenClock has the server read its time of day through libfaketime, which it installs if need be.
 func (m *MySQL) loosenClock(ctx context.Context) error {
 	if m.folder.Flavor != Debian {
 		return fmt.Errorf("a clock that can be set needs the %s flavor, not %s", Debian, m.folder.Flavor)
 	}
+	installingFakeTime.Lock()
+	defer installingFakeTime.Unlock()
 	if found, _ := filepath.Glob(fakeTimeLibrary); len(found) == 0 {
 		p := m.folder.programs
 		p.title, p.install = "The libraries of libfaketime", append(p.install, "sh", "libfaketime")

@@ -1,8 +1,9 @@
 package stage
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,31 +92,39 @@ func (s *Stage) AddNode(db, amqp string) *Node {
 	n.init(s, fmt.Sprint("node", len(s.nodes)+1))
 	n.site.DB, n.site.AMQP, n.site.Log = db, amqp, n.log
 	n.Start()
+	n.AwaitReady()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.nodes = append(s.nodes, n)
 	return n
 }
 
-// Start starts the node and waits until it is ready. A node that finds no database
+// Start starts the node and waits until it listens. A node that finds no database
 // exits, so this tries again as a supervisor would.
 func (n *Node) Start() {
 	n.stage.t.Helper()
-	ctx, cancel := context.WithTimeout(n.stage.t.Context(), patience)
-	defer cancel()
 	n.stage.Retry("start "+n.Name, func() error {
 		node, err := n.site.StartNode()
 		if err != nil {
 			return err
 		}
-		if err := node.WaitReady(ctx); err != nil {
-			node.Kill()
-			return err
+		n.stage.Within(patience, func() bool {
+			_, silent := errors.AsType[*url.Error](node.Ready())
+			return !silent || node.Ended()
+		})
+		if node.Ended() {
+			return errors.New("it ended; see its log")
 		}
 		n.current.Store(node)
 		n.process.Store(node.Process)
 		return nil
 	})
+}
+
+// AwaitReady waits until the node has both services.
+func (n *Node) AwaitReady() {
+	n.stage.t.Helper()
+	n.stage.Retry("find "+n.Name+" ready", n.Ready)
 }
 
 // URL is where the node listens, until it is started again.

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/belfry/belfry/internal/faults/check"
 	"github.com/belfry/belfry/internal/faults/journal"
@@ -98,6 +101,9 @@ func Ask[T any](s *Stage, what string, request func(context.Context, *client.Cli
 		ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 		defer cancel()
 		answer, err = request(ctx, c)
+		if refusal, ok := errors.AsType[*resource.Error](err); ok {
+			require.GreaterOrEqual(s.t, refusal.Status, http.StatusInternalServerError, "a node refused to %s: %v", what, err)
+		}
 		return err
 	})
 	return answer
