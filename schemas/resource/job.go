@@ -41,6 +41,7 @@ type Pause struct {
 type Outcome struct {
 	Changed   bool `json:"changed" doc:"False if it was already so."`
 	Cancelled int  `json:"cancelled,omitempty" doc:"Live runs that were cancelled."`
+	Jobs      int  `json:"jobs,omitempty" doc:"How many of a source's jobs were paused or resumed."`
 	// Passed is set by a resume.
 	Passed *Gap `json:"passed,omitempty" doc:"The slots that a resume passed over."`
 }

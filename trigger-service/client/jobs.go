@@ -49,6 +49,16 @@ func (c *Client) ResumeJob(ctx context.Context, name string) (resource.Outcome, 
 	return call[resource.Outcome](ctx, c, post(nil, "jobs", name, "resume"))
 }
 
+// PauseSource pauses all the jobs of a source in one step.
+func (c *Client) PauseSource(ctx context.Context, source string, pause resource.Pause) (resource.Outcome, error) {
+	return call[resource.Outcome](ctx, c, post(pause, "sources", source, "pause"))
+}
+
+// ResumeSource resumes them in one step.
+func (c *Client) ResumeSource(ctx context.Context, source string) (resource.Outcome, error) {
+	return call[resource.Outcome](ctx, c, post(nil, "sources", source, "resume"))
+}
+
 // Backfill takes one step of a backfill.
 func (c *Client) Backfill(ctx context.Context, job string, backfill resource.Backfill) (resource.BackfillStep, error) {
 	return call[resource.BackfillStep](ctx, c, post(backfill, "jobs", job, "backfill"))

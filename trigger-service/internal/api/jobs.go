@@ -14,6 +14,11 @@ type JobPath struct {
 	Job string `path:"job"`
 }
 
+// SourcePath names the source of some definitions.
+type SourcePath struct {
+	Source string `path:"source"`
+}
+
 type withBody[T any] struct{ Body T }
 
 type jobWithBody[T any] struct {
@@ -67,6 +72,18 @@ func (r router) jobs() {
 
 	handle(r, "POST /jobs/{job}/resume", "Resume a job", func(ctx context.Context, c *service.Caller, in *JobPath) (resource.Outcome, error) {
 		return c.ResumeJob(ctx, in.Job)
+	})
+
+	type pauseSource struct {
+		SourcePath
+		Body *resource.Pause
+	}
+	handle(r, "POST /sources/{source}/pause", "Pause the jobs of a source", func(ctx context.Context, c *service.Caller, in *pauseSource) (resource.Outcome, error) {
+		return c.PauseSource(ctx, in.Source, *cmp.Or(in.Body, &resource.Pause{}))
+	})
+
+	handle(r, "POST /sources/{source}/resume", "Resume the jobs of a source", func(ctx context.Context, c *service.Caller, in *SourcePath) (resource.Outcome, error) {
+		return c.ResumeSource(ctx, in.Source)
 	})
 
 	handle(r, "POST /jobs/{job}/backfill", "Backfill a job", func(ctx context.Context, c *service.Caller, in *jobWithBody[resource.Backfill]) (resource.BackfillStep, error) {

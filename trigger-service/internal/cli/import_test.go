@@ -18,7 +18,7 @@ import (
 )
 
 func TestACrontabIsImportedAppliedResumedAndRun(t *testing.T) {
-	sh, _ := online(t)
+	sh, site := online(t)
 	home := t.TempDir()
 	workerFile := filepath.Join(home, "worker.yaml")
 	const tab = "WHO='${you}'\n@reboot start\n@yearly { echo $WHO; cat; } > out.txt%one%two\n@yearly true\n"
@@ -30,7 +30,11 @@ func TestACrontabIsImportedAppliedResumedAndRun(t *testing.T) {
 
 	sh.piping(definitions).ok("apply -f -")
 	sh.ok("job create other --paused")
-	assert.Equal(t, "Resumed 2 of the 2 jobs of source crontab.\n", sh.ok("job resume --source crontab"))
+	limited := site.As(resource.NewToken{Name: "team", Role: "operator", Jobs: "crontab.true-*"})
+	outcome, err := limited.ResumeSource(t.Context(), "crontab")
+	require.NoError(t, err)
+	assert.Equal(t, 1, outcome.Jobs, "a token reaches only its own jobs")
+	assert.Equal(t, "Resumed 1 job of source crontab.\n", sh.ok("job resume --source crontab"))
 	jobs := decoded[[]resource.Job](sh, "job list")
 	assert.Equal(t, []string{"active", "active", "paused"}, []string{jobs[0].State, jobs[1].State, jobs[2].State})
 
@@ -40,7 +44,7 @@ func TestACrontabIsImportedAppliedResumedAndRun(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "${you}\none\ntwo\n", string(written))
 
-	assert.Len(t, decoded[[]resource.Outcome](sh, "job pause --source crontab"), 2)
+	assert.Equal(t, 2, decoded[resource.Outcome](sh, "job pause --source crontab").Jobs)
 	assert.Equal(t, "paused", decoded[resource.Job](sh, "job show", jobs[1].Name).State)
 	assert.Contains(t, sh.refused("job resume --source cronab"), `did you mean "crontab"`)
 	assert.Contains(t, sh.refused("job resume"), "JOB is missing")

@@ -25,8 +25,10 @@ func (a *app) jobPause() *cobra.Command {
 		Short: "Stop all of a job's triggers",
 		Example: `belfry job pause reports.daily --reason "warehouse is being moved" --cancel-live
 belfry job pause --source crontab`,
-	}, "paused", func(ctx context.Context, api *client.Client, job string) (resource.Outcome, error) {
+	}, "paused", func(api *client.Client, ctx context.Context, job string) (resource.Outcome, error) {
 		return api.PauseJob(ctx, job, pause)
+	}, func(api *client.Client, ctx context.Context, source string) (resource.Outcome, error) {
+		return api.PauseSource(ctx, source, pause)
 	}), &pause)
 }
 
@@ -36,9 +38,7 @@ func (a *app) jobResume() *cobra.Command {
 		Short: "Start a paused job again from now",
 		Example: `belfry job resume reports.daily
 belfry job resume --source crontab`,
-	}, "resumed", func(ctx context.Context, api *client.Client, job string) (resource.Outcome, error) {
-		return api.ResumeJob(ctx, job)
-	})
+	}, "resumed", (*client.Client).ResumeJob, (*client.Client).ResumeSource)
 }
 
 func (a *app) triggerPause() *cobra.Command {

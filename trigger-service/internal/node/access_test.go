@@ -63,6 +63,8 @@ var routes = map[string]access{
 	"DELETE /jobs/{job}":                         {"", "", "operator", 403, 404},
 	"POST /jobs/{job}/pause":                     {"", "", "operator", 403, 404},
 	"POST /jobs/{job}/resume":                    {"", "", "operator", 403, 404},
+	"POST /sources/{source}/pause":               {"", "", "operator", 403, 404},
+	"POST /sources/{source}/resume":              {"", "", "operator", 403, 404},
 	"POST /jobs/{job}/backfill":                  {"", `{"from":"2020-01-01","to":"2020-01-02"}`, "operator", 403, 404},
 	"GET /jobs/{job}/explain":                    {"?owner=alice&trigger=secret", "", "viewer", 404, 404},
 	"POST /jobs/{job}/runs":                      {"", `{"owner":"alice","trigger":"secret"}`, "operator", 404, 404},
@@ -138,7 +140,7 @@ func TestEveryRouteAgainstEveryKindOfToken(t *testing.T) {
 		require.NoError(t, err)
 		tokens[name] = made.Secret
 	}
-	fill := strings.NewReplacer("{job}", "report", "{trigger}", "secret", "{run}", run, "{calendar}", "shop", "{worker}", "w", "{token}", "none", "{channel}", "none")
+	fill := strings.NewReplacer("{job}", "report", "{source}", "none", "{trigger}", "secret", "{run}", run, "{calendar}", "shop", "{worker}", "w", "{token}", "none", "{channel}", "none")
 	try := func(route, token string) (int, string) {
 		method, path, _ := strings.Cut(route, " ")
 		return status(t, s, token, method, "/api/v1"+fill.Replace(path)+routes[route].query, routes[route].body)

@@ -120,28 +120,40 @@ func (c *Caller) editJob(ctx context.Context, name string, decide func(*store.Tx
 // PauseJob stops all of a job's triggers. Pausing it again keeps the first pause.
 func (c *Caller) PauseJob(ctx context.Context, name string, pause resource.Pause) (resource.Outcome, error) {
 	return c.editJob(ctx, name, func(_ *store.Tx, p *plan, j *job.Job) error {
+		p.pauseJobs(pause, j)
+		return nil
+	})
+}
+
+func (p *plan) pauseJobs(pause resource.Pause, jobs ...*job.Job) {
+	for _, j := range jobs {
 		if j.Pause == nil {
 			paused := *j
 			paused.Pause = &job.Pause{By: p.by, Reason: pause.Reason, At: p.now}
 			p.jobs = append(p.jobs, edit[job.Job]{j, &paused})
 		}
-		if pause.CancelLive {
-			p.cancel(store.RunFilter{Jobs: []int64{j.ID}}, "cancelled by "+p.by+" on pausing the job")
-		}
-		return nil
-	})
+	}
+	if pause.CancelLive {
+		p.cancel(store.RunFilter{Jobs: jobIDs(jobs)}, "cancelled by "+p.by+" on pausing the job")
+	}
 }
 
 // ResumeJob starts a job's triggers again from now.
 func (c *Caller) ResumeJob(ctx context.Context, name string) (resource.Outcome, error) {
 	return c.editJob(ctx, name, func(_ *store.Tx, p *plan, j *job.Job) error {
+		p.resumeJobs(j)
+		return nil
+	})
+}
+
+func (p *plan) resumeJobs(jobs ...*job.Job) {
+	for _, j := range jobs {
 		if j.Pause != nil {
 			resumed := *j
 			resumed.Pause = nil
 			p.jobs = append(p.jobs, edit[job.Job]{j, &resumed})
 		}
-		return nil
-	})
+	}
 }
 
 // DeleteJob deletes a job and its triggers, and keeps its history.
