@@ -45,9 +45,11 @@ func Crontab(name string, data []byte, system bool, o Options) (*Result, error) 
 	for i, line := range strings.Split(string(text), "\n") {
 		line, place := strings.TrimSpace(line), fmt.Sprint(name, ":", i+1)
 		switch setting := assignment.FindStringSubmatch(line); {
+		case strings.ContainsAny(line, "\x00\r"):
+			c.lose(place, "the line holds a NUL or a lone carriage return; save the file as UTF-8, with LF or CRLF line ends")
 		case line == "" || line[0] == '#':
-		case !utf8.ValidString(line) || strings.ContainsAny(line, "\x00\r"):
-			c.lose(place, "the line is not plain UTF-8 text; save the file as UTF-8, with LF or CRLF line ends")
+		case !utf8.ValidString(line):
+			c.lose(place, "the line is not UTF-8 text; save the file as UTF-8")
 		case setting != nil:
 			c.set(place, setting[1], unquote(setting[2]))
 		default:

@@ -15,7 +15,7 @@ type entry struct{ cron, user, command, stdin string }
 
 var (
 	// A leading - and a -n before the command only quieten cron.
-	entryForm = regexp.MustCompile(`^-?(@\S+|[\d*~]\S*(?:\s+\S+){4})(?:\s+(.*))?$`)
+	entryForm = regexp.MustCompile(`^-?(@\w+|[\d*~][!-~]*(?:\s+[!-~]+){4})(?:\s+(.*))?$`)
 	userForm  = regexp.MustCompile(`^(\w[\w.@\\-]*\$?)\s+(.*)$`)
 	quietFlag = regexp.MustCompile(`^-n\s+`)
 	moreTimes = regexp.MustCompile(`^[\d*?][\d*?,/#L-]*\s`)
@@ -24,6 +24,9 @@ var (
 
 func readEntry(line string, system bool) (e entry, err error) {
 	parts := entryForm.FindStringSubmatch(line)
+	if parts == nil && strings.Contains(line, "\u00a0") {
+		return e, errors.New("the line has a no-break space (U+00A0) where a plain one belongs")
+	}
 	if parts == nil {
 		return e, errors.New("the line is neither NAME=value nor five time fields and a command")
 	}

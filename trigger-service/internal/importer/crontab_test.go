@@ -118,6 +118,9 @@ CRON_TZ=Mars/Olympus
 		"^tab:6: .*more than five", "^tab:7: .*pass --system", "^tab:8: .*neither", "^tab:9: .*UTF-8", "^tab:10: .*background", "^tab:13: .*Mars/Olympus")
 	assert.Len(t, result.Definitions.Jobs, 2)
 	assert.Len(t, result.Worker.Jobs, 2)
+
+	assertLosses(t, crontab(t, "# Old Mac line ends\r@daily hidden\r", false), "^tab:1: .*carriage return")
+	assertLosses(t, crontab(t, "0 \u00a0 * * * pasted", false), "^tab:1: .*no-break space")
 }
 
 func TestEveryEntryBecomesAJobOrALoss(t *testing.T) {

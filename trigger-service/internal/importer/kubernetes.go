@@ -76,6 +76,7 @@ func (m manifests) read(path string, raw json.RawMessage, kind string) {
 	var object struct {
 		Kind  string
 		Items []json.RawMessage
+		Spec  struct{ Schedule any }
 	}
 	err := json.Unmarshal(raw, &object)
 	switch kind = cmp.Or(object.Kind, kind); {
@@ -85,13 +86,18 @@ func (m manifests) read(path string, raw json.RawMessage, kind string) {
 		for i, item := range object.Items {
 			m.read(fmt.Sprintf("%s.items[%d]", path, i), item, strings.TrimSuffix(kind, "List"))
 		}
-	case !strings.EqualFold(kind, "CronJob"):
+	case kind != "CronJob" && object.Spec.Schedule != nil:
+		m.lose(m.place(path+".kind"), "this has a schedule, but its kind is %.40q and not CronJob", kind)
+	case kind != "CronJob":
 		m.note(m.place(path+".kind"), "skipped a %.40s, which is not a CronJob", kind)
 	default:
 		var c cronJob
 		err := json.Unmarshal(raw, &c)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			err = fmt.Errorf("%s cannot be a %s", wrong.Field, wrong.Value)
+		}
+		if err == nil && c.Metadata.Name == "" {
+			err = errors.New("it has no metadata.name")
 		}
 		if err != nil {
 			m.lose(m.place(path), "the whole CronJob: %v", err)
