@@ -167,6 +167,12 @@ func (c *connector) connect(ctx context.Context, config *mysql.Config) (driver.C
 
 // prepare refuses a server that takes no writes, and sets up the session.
 func (c *connector) prepare(ctx context.Context, conn driver.Conn) error {
+	// A Galera member must catch up before each read, or a report could come before
+	// its run. One that has lost its quorum cannot, so it fails the query below.
+	_, err := conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION wsrep_sync_wait = 1", nil)
+	if err != nil && errorNumber(err) != errUnknownVariable {
+		return err
+	}
 	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, "SELECT VERSION() LIKE '%MariaDB%', @@read_only = 0", nil)
 	if err != nil {
 		return err
@@ -201,5 +207,5 @@ func (c *connector) prepare(ctx context.Context, conn driver.Conn) error {
 // Unavailable reports whether an error comes from the database being away or busy, and not from the request.
 func Unavailable(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || lostRace(err) || errors.Is(err, ErrUnreachable) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+	return network || lostRace(err) || errorNumber(err) == errNoQuorum || errors.Is(err, ErrUnreachable) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
 }

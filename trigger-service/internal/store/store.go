@@ -27,6 +27,8 @@ type Store struct {
 	cache     cache
 }
 
+const poolSize = 32
+
 // Open connects to the first writable server among mysql:// URLs separated by commas.
 func Open(ctx context.Context, urls string) (*Store, error) {
 	connector, err := newConnector(urls)
@@ -34,8 +36,8 @@ func Open(ctx context.Context, urls string) (*Store, error) {
 		return nil, err
 	}
 	pool := sql.OpenDB(connector)
-	pool.SetMaxOpenConns(32)
-	pool.SetMaxIdleConns(32)
+	pool.SetMaxOpenConns(poolSize)
+	pool.SetMaxIdleConns(poolSize)
 	// The server drops a connection after idleLimit, so the pool lets go first.
 	pool.SetConnMaxIdleTime(idleLimit / 3)
 	// Nodes drift back to the first address once it answers again.
@@ -119,8 +121,18 @@ func (s *Store) Transact(ctx context.Context, fn func(*Tx) error) (Effects, erro
 			return tx.effects, nil
 		}
 		if !lostRace(err) || try == 8 || try > 2 && !backoff.Wait(ctx) {
+			s.leaveIfCutOff(err)
 			return Effects{}, err
 		}
+	}
+}
+
+// leaveIfCutOff closes the idle connections if err comes from a Galera member with
+// no quorum. They would stay open and refuse everything; new ones find another member.
+func (s *Store) leaveIfCutOff(err error) {
+	if errorNumber(err) == errNoQuorum {
+		s.pool.SetMaxIdleConns(0)
+		s.pool.SetMaxIdleConns(poolSize)
 	}
 }
 
@@ -141,10 +153,12 @@ func (tx *Tx) While(compute func()) {
 }
 
 const (
-	errRecordChanged = 1020
-	errDuplicateKey  = 1062
-	errLockWait      = 1205
-	errDeadlock      = 1213
+	errRecordChanged   = 1020
+	errNoQuorum        = 1047
+	errDuplicateKey    = 1062
+	errUnknownVariable = 1193
+	errLockWait        = 1205
+	errDeadlock        = 1213
 )
 
 func errorNumber(err error) uint16 {

@@ -20,6 +20,7 @@ func (tx *Tx) NextDue() (due time.Time, err error) {
 	if err == nil {
 		tx.store.clock.observe(now)
 	}
+	tx.store.leaveIfCutOff(err)
 	return due, err
 }
 
