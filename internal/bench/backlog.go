@@ -48,7 +48,10 @@ func (b *bench) backlog(ctx context.Context) error {
 
 // pileUp defines triggers whose slots come faster than they can be stored, and are never too late.
 func (s *site) pileUp(ctx context.Context, overlap string, triggers, slots int) error {
-	start := afterDefining(triggers)
+	start, err := s.afterDefining(ctx, triggers)
+	if err != nil {
+		return err
+	}
 	end := start.Add(time.Duration(slots) * time.Second)
 	j := crowd("backlog", triggers, definition.Schedule{Every: "1s", Start: start.Format(time.RFC3339), End: end.Format(time.RFC3339)})
 	j.Overlap = overlap

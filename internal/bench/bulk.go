@@ -72,9 +72,11 @@ func holdsSchedules(file string, n int) error {
 
 // backfill defines a job, and times the command that gives it n runs.
 func (s *site) backfill(ctx context.Context, name string, n int) (time.Duration, error) {
-	to := time.Now().UTC().Truncate(time.Minute).Add(-time.Hour)
-	from := to.Add(-time.Duration(n) * time.Minute)
-	j := crowd(name, 1, definition.Schedule{Every: "1m", End: to.Format(time.RFC3339)})
+	// Every second of last month, so that no slot comes meanwhile.
+	year, month, _ := time.Now().UTC().Date()
+	from := time.Date(year, month-1, 1, 0, 0, 0, 0, time.UTC)
+	to := from.Add(time.Duration(n) * time.Second)
+	j := crowd(name, 1, definition.Schedule{Cron: fmt.Sprintf("* * * * %d *", from.Month())})
 	j.Overlap = "allow"
 	if err := s.define(ctx, j); err != nil {
 		return 0, err
@@ -84,6 +86,10 @@ func (s *site) backfill(ctx context.Context, name string, n int) (time.Duration,
 }
 
 func (s *site) backfillAndReplay(ctx context.Context, n int) ([]timing, error) {
+	s.logLevel = "error" // A node warns of each run that fails.
+	if err := s.restartNodes(ctx, nil); err != nil {
+		return nil, err
+	}
 	backfill, err := s.backfill(ctx, "doomed", n)
 	if err != nil {
 		return nil, err

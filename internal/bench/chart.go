@@ -37,7 +37,7 @@ func (b *bench) writeChart(path string) error {
 
 // drawChart stacks the panels. Each has a linear scale of its own, from zero.
 func drawChart(panels []panel, caption string) string {
-	const width, margin, barsAt, longest, line = 640, 16, 156, 390, 22
+	const width, margin, barsAt, longest, line = 640, 16, 156, 376, 22
 	var svg strings.Builder
 	y := margin
 	for _, p := range panels {

@@ -18,7 +18,10 @@ func (b *bench) midnight(ctx context.Context) error {
 		if err := errors.Join(err1, err2); err != nil {
 			return err
 		}
-		due := afterDefining(n)
+		due, err := s.afterDefining(ctx, n)
+		if err != nil {
+			return err
+		}
 		// Unlike a one-off, a daily trigger has a next slot to work out and store.
 		daily := func(at time.Time) definition.Schedule {
 			return definition.Schedule{Cron: at.UTC().Format("5 4 15 * * *")}
@@ -38,9 +41,14 @@ func (b *bench) midnight(ctx context.Context) error {
 	})
 }
 
-// afterDefining is a whole second by which n triggers will have been stored.
-func afterDefining(n int) time.Time {
-	return time.Now().Add(3*time.Second + time.Duration(n)*100*time.Microsecond).Truncate(time.Second)
+// afterDefining is a whole second by which n triggers will have been stored, going by a tenth as many.
+func (s *site) afterDefining(ctx context.Context, n int) (time.Time, error) {
+	if err := s.define(ctx, crowd("sample", 0, yearly(0))); err != nil {
+		return time.Time{}, err
+	}
+	began := time.Now()
+	err := s.define(ctx, crowd("sample", n/10, yearly(0)))
+	return time.Now().Add(3*time.Second + 14*time.Since(began)).Truncate(time.Second), err
 }
 
 func (s *site) defineBefore(ctx context.Context, due time.Time, jobs ...definition.Job) error {

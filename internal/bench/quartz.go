@@ -14,11 +14,11 @@ import (
 const quartzName = "Quartz"
 
 func (b *bench) classPath() string {
-	path := b.dir
+	path := []string{b.dir}
 	for _, jar := range []string{"quartz2", "mariadb-java-client", "HikariCP", "amqp-client", "slf4j-api", "slf4j-simple"} {
-		path += ":/usr/share/java/" + jar + ".jar"
+		path = append(path, "/usr/share/java/"+jar+".jar")
 	}
-	return path
+	return strings.Join(path, ":")
 }
 
 func (b *bench) prepareQuartz(ctx context.Context) error {

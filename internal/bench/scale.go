@@ -23,10 +23,11 @@ func (b *bench) atScale(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		old := runs / 5
+		old, began := runs/5, time.Now()
 		if err := s.restartNodes(ctx, func() error { return errors.Join(past.addTriggers(ctx), past.addRuns(ctx, old, runs)) }); err != nil {
 			return err
 		}
+		row("seeding all but the old runs", "%s", time.Since(began).Round(time.Second))
 		s.judgeIdle(ctx, "the node when idle", b.window/2)
 		if err := s.restartNodes(ctx, func() error { return past.addRuns(ctx, 0, old) }); err != nil {
 			return err

@@ -27,6 +27,8 @@ type site struct {
 	token string
 	nodes []*rig.Node
 	began time.Time
+	// logLevel is that of the nodes started from now on.
+	logLevel string
 
 	cleanups []func() error
 }
@@ -35,7 +37,7 @@ type site struct {
 func (b *bench) withSite(ctx context.Context, nodes int, fn func(*site) error) (err error) {
 	b.sites++
 	name := fmt.Sprint("belfry_bench_", b.sites)
-	s := &site{Site: rig.Site{Program: b.program, DB: withPath(b.servers.MySQL.URL, name), AMQP: withPath(b.servers.RabbitMQ.URL, name), Log: os.Stderr}, began: time.Now()}
+	s := &site{Site: rig.Site{Program: b.program, DB: withPath(b.servers.MySQL.URL, name), AMQP: withPath(b.servers.RabbitMQ.URL, name), Log: os.Stderr}, began: time.Now(), logLevel: "warn"}
 	defer func() {
 		for _, cleanup := range slices.Backward(s.cleanups) {
 			err = errors.Join(err, cleanup())
@@ -94,7 +96,7 @@ func (s *site) startNodes(ctx context.Context, count int) (err error) {
 		}
 	}
 	for range count {
-		node, err := s.StartNode("--log-level", "warn")
+		node, err := s.StartNode("--log-level", s.logLevel)
 		if err != nil {
 			return err
 		}

@@ -159,7 +159,7 @@ func (b *bench) sustain(ctx context.Context, s *site, l load) (result sustained,
 		return result, err
 	}
 	defer worker.Kill()
-	start := time.Now().Add(2*time.Second + time.Duration(l.offered)*50*time.Microsecond)
+	start := time.Now().Add(3*time.Second + time.Duration(l.offered)*50*time.Microsecond).Truncate(time.Second)
 	from, to := start.Add(warmUp), start.Add(warmUp+b.window)
 	jobs := make([]definition.Job, l.jobs)
 	for i, name := range names {
