@@ -46,7 +46,7 @@ func buildBroken(t *testing.T, pkg string, sabotages ...sabotage) string {
 }
 
 func TestTheCheckerCatchesABrokenProduct(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, stage.Job{Name: "retried", Triggers: 3, Script: worker.Script{Effect: true, Failures: 1}})
 	s.Program = buildBroken(t, rig.Belfry,

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belfry/belfry/internal/faults/stage"
+	"github.com/belfry/belfry/internal/faults/worker"
 	"github.com/belfry/belfry/internal/launcher"
 	"github.com/belfry/belfry/internal/testenv"
 	"github.com/belfry/belfry/schemas"
@@ -22,12 +23,12 @@ import (
 )
 
 func TestAMemoryAlarmKeepsRunsPendingAndDelaysNoShutdown(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	servers := testenv.Private(t)
 	s := stage.New(t, servers.MySQL.URL, servers.RabbitMQ.URL, mixed()...)
 	nodes, workers := s.Add(1, 1)
 	s.Begin()
-	flow(s, 0)
+	s.Flow("plain", 0)
 
 	require.NoError(t, servers.RabbitMQ.SetMemoryAlarm(t.Context(), true))
 	s.Await("/readyz to name the alarm", func() bool {
@@ -45,17 +46,19 @@ func TestAMemoryAlarmKeepsRunsPendingAndDelaysNoShutdown(t *testing.T) {
 	began := time.Now()
 	nodes[0].Stop()
 	claim(t, "time for a blocked node to stop", time.Since(began), 10*time.Second)
+	began = time.Now()
 	workers[0].Stop()
+	claim(t, "time for a blocked worker to stop", time.Since(began), worker.Grace+10*time.Second)
 
 	require.NoError(t, servers.RabbitMQ.SetMemoryAlarm(t.Context(), false))
 	nodes[0].Start()
 	workers[0].Start()
-	flow(s, 0)
+	s.Flow("plain", 0)
 	s.Verify()
 }
 
 func TestTheBrokerRestartsDuringATask(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	servers := testenv.Private(t)
 	s := stage.New(t, servers.MySQL.URL, servers.RabbitMQ.URL, gated, stage.Job{Name: "plain", Triggers: 5})
 	nodes, _ := s.Add(1, 1)
@@ -80,7 +83,7 @@ func TestTheBrokerRestartsDuringATask(t *testing.T) {
 }
 
 func TestATaskOutlastsTheConsumerTimeout(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	const timeout = 8 * time.Second
 	servers := testenv.Private(t, func(o *launcher.Options) {
 		o.RabbitMQConfig = []string{fmt.Sprint("consumer_timeout = ", timeout.Milliseconds())}
@@ -102,7 +105,7 @@ func TestATaskOutlastsTheConsumerTimeout(t *testing.T) {
 }
 
 func TestAllOfTheTopologyIsDeleted(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, mixed()...)
 	s.Add(2, 2)

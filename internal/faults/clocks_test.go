@@ -39,7 +39,7 @@ func setClock(t *testing.T, s *stage.Stage, mysql *launcher.MySQL, offset time.D
 }
 
 func TestTheDatabasesClockJumpsForwardAndBack(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	const triggers, jump = 5, 2 * time.Hour
 	env, mysql := testenv.New(t), settableMySQL(t)
 	s := stage.New(t, mysql.URL, env.AMQP, stage.Job{Name: "plain", Triggers: triggers, MisfireAfter: 10 * time.Second})
@@ -65,7 +65,7 @@ func TestTheDatabasesClockJumpsForwardAndBack(t *testing.T) {
 }
 
 func TestAJumpForwardEndsNoLease(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env, mysql := testenv.New(t), settableMySQL(t)
 	s := stage.New(t, mysql.URL, env.AMQP, gated)
 	s.Worker.TakeOverAfter = time.Second
@@ -89,7 +89,7 @@ func TestAJumpForwardEndsNoLease(t *testing.T) {
 // A process's own clock cannot be set, so the database's is: the nodes and the
 // worker are all ahead of it, and one node also hears the time late.
 func TestNodesGoByTheDatabasesClockAndNotTheirOwn(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env, mysql := testenv.New(t), settableMySQL(t)
 	s := stage.New(t, mysql.URL, env.AMQP, mixed()...)
 	setClock(t, s, mysql, -90*time.Second)
@@ -98,12 +98,12 @@ func TestNodesGoByTheDatabasesClockAndNotTheirOwn(t *testing.T) {
 	s.Add(1, 1)
 	s.Begin()
 	link.Slow(100 * time.Millisecond)
-	flow(s, 5*time.Second)
+	s.Flow("plain", 5*time.Second)
 	s.Verify()
 }
 
 func TestTimeZonesOfTheDatabaseAndTheNodesPlayNoPart(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env, mysql := testenv.New(t), testenv.PrivateMySQL(t)
 	admin := openSQL(t, mysql.AdminURL)
 	setZone := func(zone string) {
@@ -115,13 +115,13 @@ func TestTimeZonesOfTheDatabaseAndTheNodesPlayNoPart(t *testing.T) {
 	s.Env = []string{"TZ=America/New_York"}
 	nodes, _ := s.Add(1, 1)
 	s.Begin()
-	flow(s, 3*time.Second)
+	s.Flow("plain", 3*time.Second)
 
 	nodes[0].Stop()
 	setZone("+00:00")
 	s.Env = []string{"TZ=Asia/Shanghai"}
 	s.Add(1, 0)
-	flow(s, 3*time.Second)
+	s.Flow("plain", 3*time.Second)
 	s.Verify()
 
 	// A column with no fractions would round this up to the next day.

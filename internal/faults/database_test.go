@@ -22,7 +22,7 @@ import (
 )
 
 func TestKilledConnectionsCostNoSlot(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, mixed()...)
 	s.Add(2, 1)
@@ -35,12 +35,12 @@ func TestKilledConnectionsCostNoSlot(t *testing.T) {
 	}
 	t.Logf("killed %d connections", total)
 	assert.Positive(t, total)
-	flow(s, 0)
+	s.Flow("plain", 0)
 	s.Verify()
 }
 
 func TestNodesSurviveDeadlocks(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env, mysql := testenv.New(t), testenv.PrivateMySQL(t)
 	s := stage.New(t, mysql.URL, env.AMQP, mixed()...)
 	admin := openSQL(t, mysql.AdminURL)
@@ -48,7 +48,7 @@ func TestNodesSurviveDeadlocks(t *testing.T) {
 	require.NoError(t, err)
 	s.Add(2, 1)
 	s.Begin()
-	flow(s, 0)
+	s.Flow("plain", 0)
 
 	// The claim locks triggers and then writes active runs; the recorder locks those and then writes finished ones.
 	for _, tables := range [][2]string{{"active_runs", "triggers"}, {"finished_runs", "active_runs"}} {
@@ -59,7 +59,7 @@ func TestNodesSurviveDeadlocks(t *testing.T) {
 			}
 			return errors.New("there was no deadlock")
 		})
-		flow(s, 0)
+		s.Flow("plain", 0)
 	}
 	s.Verify()
 }
@@ -90,7 +90,7 @@ func lockInReverse(s *stage.Stage, t *testing.T, admin *sql.DB, first, second st
 }
 
 func TestALongDatabaseOutageStartsNoTaskTwice(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	const tasks = 10
 	lease, outage := sized(15*time.Second, schemas.DefaultLease), sized(22*time.Second, time.Minute)
 	env, mysql := testenv.New(t), testenv.PrivateMySQL(t)
@@ -133,7 +133,7 @@ func awaitTakeOver(t *testing.T, s *stage.Stage, url string, n int) {
 }
 
 func TestWorkersRetryAndDeadLetterWithNoNodeAndNoDatabase(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env, mysql := testenv.New(t), testenv.PrivateMySQL(t)
 	s := stage.New(t, mysql.URL, env.AMQP,
 		stage.Job{Name: "retried", Triggers: 5, Script: worker.Script{Failures: 2}},

@@ -24,11 +24,22 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Scenarios spend most of their time waiting, so more run at once than there are cores.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	// The turns below are the limit.
+	if err := flag.Set("test.parallel", "100"); err != nil {
 		log.Fatal(err)
 	}
 	testenv.Main(m)
+}
+
+// Scenarios spend most of their time waiting, so more run at once than there are cores.
+var turns = make(chan struct{}, 5)
+
+// takeTurn runs a scenario beside a few others. The storm and the soak take no
+// turn, because the suite would last far longer if they started late.
+func takeTurn(t *testing.T) {
+	t.Parallel()
+	turns <- struct{}{}
+	t.Cleanup(func() { <-turns })
 }
 
 // sized picks a value by whether the run is -short.
@@ -43,16 +54,10 @@ func sized[T any](short, full T) T {
 func mixed() []stage.Job {
 	return []stage.Job{
 		{Name: "plain", Triggers: 20},
-		{Name: "in-turn", Triggers: 5, InTurn: true},
+		{Name: "in-turn", Triggers: 5, Every: 2 * time.Second, InTurn: true},
 		{Name: "retried", Triggers: 3, Script: worker.Script{Effect: true, Failures: 1}},
 		{Name: "doomed", Attempts: 2, Script: worker.Script{Failures: 2}},
 	}
-}
-
-// flow waits until each job of a mixed workload has moved on by d.
-func flow(s *stage.Stage, d time.Duration) {
-	s.Flow("plain", d)
-	s.Flow("in-turn", 0)
 }
 
 // gated is a job whose runs last until the test releases them.

@@ -23,7 +23,7 @@ import (
 	"github.com/belfry/belfry/internal/testenv"
 )
 
-var soakLength = flag.Duration("soak", 0, "the length of the soak (default 2m, or 20s with -short)")
+var soakLength = flag.Duration("soak", 0, "the length of the soak (default 5m, or 20s with -short)")
 
 // gauge is a reading that must not grow, and how far it may wander.
 type gauge struct {
@@ -35,7 +35,7 @@ type gauge struct {
 
 func TestMemoryAndGoroutinesStayFlat(t *testing.T) {
 	t.Parallel()
-	length := cmp.Or(*soakLength, sized(20*time.Second, 2*time.Minute))
+	length := cmp.Or(*soakLength, sized(20*time.Second, 5*time.Minute))
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, stormJobs(sized(100, 300))...)
 	s.Worker.TakeOverAfter = 2 * time.Second

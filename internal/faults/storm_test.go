@@ -20,8 +20,8 @@ import (
 )
 
 var (
-	stormSlots  = flag.Int("slots", 0, "the least slots in the storm (default 40000, or 5000 with -short)")
-	stormFaults = flag.Int("faults", 0, "the faults in the storm (default 60, or one of each kind with -short)")
+	stormSlots  = flag.Int("slots", 0, "the least slots in the storm (default 100000, or 5000 with -short)")
+	stormFaults = flag.Int("faults", 0, "the faults in the storm (default 120, or one of each kind with -short)")
 	stormSeed   = flag.Uint64("seed", 1, "decides the order, targets and lengths of the storm's faults")
 )
 
@@ -57,7 +57,7 @@ func stormJobs(rate int) []stage.Job {
 
 func TestAStormOfFaults(t *testing.T) {
 	t.Parallel()
-	slots, faults := cmp.Or(*stormSlots, sized(5_000, 40_000)), cmp.Or(*stormFaults, sized(len(faultKinds), 60))
+	slots, faults := cmp.Or(*stormSlots, sized(5_000, 100_000)), cmp.Or(*stormFaults, sized(len(faultKinds), 120))
 	length := time.Duration(faults) * stormPace
 	s := newStorm(t, stormJobs(slots/int(length.Seconds())+1))
 	began := time.Now()

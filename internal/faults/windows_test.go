@@ -33,7 +33,7 @@ const (
 // timed has a scenario measure alone, except under -short, when its times are only printed.
 func timed(t *testing.T) {
 	if testing.Short() {
-		t.Parallel()
+		takeTurn(t)
 	}
 }
 
@@ -127,7 +127,7 @@ func TestANodeFreezesInsideItsClaim(t *testing.T) {
 }
 
 func TestAVanishedTaskIsSentAgain(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, stage.Job{Name: "plain", Triggers: 5})
 	s.Add(2, 0)
@@ -146,7 +146,7 @@ func TestAVanishedTaskIsSentAgain(t *testing.T) {
 }
 
 func TestAWorkerIsKilledBetweenReportAndAck(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, stage.Job{Name: "effect", Script: worker.Script{Gated: true, Effect: true}, InTurn: true})
 	s.Add(1, 0)
@@ -174,7 +174,7 @@ func TestAWorkerIsKilledBetweenReportAndAck(t *testing.T) {
 }
 
 func TestACommitsAnswerIsLost(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, mixed()...)
 	wire := testenv.Wire(t, env.DB)
@@ -189,6 +189,6 @@ func TestACommitsAnswerIsLost(t *testing.T) {
 			awaitTrip(t, wire.LoseAnswer(statement, commits))
 		}
 	}
-	flow(s, time.Second)
+	s.Flow("plain", time.Second)
 	s.Verify()
 }

@@ -21,7 +21,7 @@ func TestAWorkerIsKilledMidRunAndTheJobCarriesOn(t *testing.T) {
 	t.Parallel()
 	for name, takenOver := range map[string]bool{"the broker holds the task": false, "a lease holds the task": true} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			takeTurn(t)
 			env := testenv.New(t)
 			s := stage.New(t, env.DB, env.AMQP, gated)
 			if takenOver {
@@ -47,7 +47,7 @@ func TestAWorkerIsKilledMidRunAndTheJobCarriesOn(t *testing.T) {
 }
 
 func TestAWorkerThatWakesAfterItsLeaseChangesNothing(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, gated)
 	s.Worker.Lease, s.Worker.TakeOverAfter = 8*time.Second, time.Second
@@ -77,7 +77,7 @@ func TestAWorkerThatWakesAfterItsLeaseChangesNothing(t *testing.T) {
 }
 
 func TestBadJobsHarmNoOther(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP, append(mixed(), gated,
 		stage.Job{Name: "unserved", Triggers: 5, Unserved: true},
@@ -96,25 +96,25 @@ func TestBadJobsHarmNoOther(t *testing.T) {
 		}
 		return len(s.Runs(resource.RunQuery{Job: "poison", State: "live"}).Items) == 0
 	})
-	flow(s, time.Second)
+	s.Flow("plain", time.Second)
 
 	s.Verify()
 	assert.Equal(t, len(s.Calls("poison")), deaths)
 }
 
 func TestARollingRestartLosesAndFailsNothing(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	env := testenv.New(t)
 	s := stage.New(t, env.DB, env.AMQP,
 		stage.Job{Name: "plain", Triggers: sized(50, 200)},
-		stage.Job{Name: "in-turn", Triggers: 10, InTurn: true},
+		stage.Job{Name: "in-turn", Triggers: 10, Every: 2 * time.Second, InTurn: true},
 		// Any attempt that a restart used up would fail these.
 		stage.Job{Name: "slow", Triggers: 10, Attempts: 1, Script: worker.Script{Sleep: 1500 * time.Millisecond, Effect: true}})
 	nodes, workers := s.Add(3, 3)
 	s.Begin()
 	for range sized(1, 3) {
 		for i := range nodes {
-			flow(s, 0)
+			s.Flow("plain", 0)
 			nodes[i].Stop()
 			nodes[i].Start()
 			nodes[i].AwaitReady()
@@ -122,6 +122,6 @@ func TestARollingRestartLosesAndFailsNothing(t *testing.T) {
 			workers[i].Start()
 		}
 	}
-	flow(s, 0)
+	s.Flow("plain", 0)
 	s.Verify()
 }

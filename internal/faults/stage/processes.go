@@ -20,8 +20,8 @@ import (
 	"github.com/belfry/belfry/internal/wire"
 )
 
-// stopDeadline is the kit's promise for a shutdown with the default grace. A node needs less.
-const stopDeadline = 30 * time.Second
+// stopDeadline is well beyond what nodes and workers promise, so only one that hangs misses it.
+const stopDeadline = time.Minute
 
 // member is a program that a test can end and start again.
 type member struct {

@@ -50,6 +50,9 @@ const EffectsSchema = "CREATE TABLE effects (id BIGINT AUTO_INCREMENT PRIMARY KE
 // CrashCode is the exit code of a worker that a script has ended.
 const CrashCode = 70
 
+// Grace is how long running tasks have to finish at shutdown.
+const Grace = 3 * time.Second
+
 const concurrency = 200
 
 // GatePath is the file that lets a job's gated tasks go on.
@@ -73,7 +76,7 @@ func Run(ctx context.Context, s Settings) error {
 	defer db.Close()
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(8)
-	w, err := kit.New(kit.Config{URL: s.AMQP, Lease: s.Lease, TakeOverAfter: s.TakeOverAfter})
+	w, err := kit.New(kit.Config{URL: s.AMQP, Grace: Grace, Lease: s.Lease, TakeOverAfter: s.TakeOverAfter})
 	if err != nil {
 		return err
 	}
