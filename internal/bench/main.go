@@ -72,6 +72,7 @@ var sections = []section{
 	{"backlog", (*bench).backlog},
 	{"scale", (*bench).atScale},
 	{"breadth", (*bench).breadth},
+	{"pages", (*bench).pages},
 }
 
 func main() {

@@ -22,6 +22,8 @@ type past struct {
 	// The runs are evenly spaced from first on.
 	first time.Time
 	step  time.Duration
+	// varied is SQL for more columns in which the copies differ from their model.
+	varied map[string]string
 }
 
 const (
@@ -99,7 +101,7 @@ func (p *past) copyRows(ctx context.Context, table string, from, to int, trigger
 	differing["job_id"] = "j.id"
 	var values []string
 	for name := range strings.SplitSeq(names, ",") {
-		values = append(values, cmp.Or(differing[name], "m."+name))
+		values = append(values, cmp.Or(differing[name], p.varied[name], "m."+name))
 	}
 	statement := fmt.Sprintf(`INSERT INTO %s (%s) SELECT STRAIGHT_JOIN %s FROM model_%[1]s m, numbers, past_jobs j WHERE j.i = (%[4]s) %% %d AND numbers.i < `,
 		table, names, strings.Join(values, ", "), trigger, pastJobs)

@@ -39,7 +39,7 @@ var routes = map[string]access{
 	"GET /signin":        {"", "", anyone, 200, 200, 200},
 	"POST /signin":       {"", "token=wrong", anyone, 401, 401, 401},
 	"POST /signout":      {"", "", anyone, 303, 303, 303},
-	"/":                  {"nowhere", "", viewer, 404, 404, 404},
+	"/":                  {"nowhere", "", anyone, 404, 404, 404},
 	"GET /{$}":           {"", "", viewer, 200, 303, 200},
 
 	"GET /jobs":                 {"", "", viewer, 200, 403, 200},

@@ -40,6 +40,8 @@ var open = map[string]handler{
 	"GET /signin":        (*visit).signInForm,
 	"POST /signin":       (*visit).signIn,
 	"POST /signout":      (*visit).signOut,
+
+	"/": func(*visit) error { return refuse(http.StatusNotFound, "the console has no such page") },
 }
 
 var guarded = map[string]handler{
@@ -93,8 +95,6 @@ var guarded = map[string]handler{
 	"POST /tokens":                (*visit).tokens,
 	"POST /tokens/{token}/revoke": (*visit).revokeToken,
 	"GET /audit":                  (*visit).audit,
-
-	"/": func(*visit) error { return refuse(http.StatusNotFound, "the console has no such page") },
 }
 
 // New makes a console.

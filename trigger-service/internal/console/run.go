@@ -84,7 +84,7 @@ func (v *visit) retryRun() error {
 }
 
 func retriable(r resource.Run) bool {
-	return slices.Contains([]schemas.State{schemas.Failed, schemas.Cancelled, schemas.Expired}, r.State)
+	return r.Part == 0 && slices.Contains([]schemas.State{schemas.Failed, schemas.Cancelled, schemas.Expired}, r.State)
 }
 
 // stretch is one row of a run's timeline.

@@ -71,6 +71,8 @@ func roughly(d time.Duration) string {
 // length gives a duration to about three digits.
 func length(d time.Duration) string {
 	switch {
+	case 0 < d && d < time.Millisecond:
+		return "<1 ms"
 	case d.Abs() < time.Second:
 		return fmt.Sprintf("%d ms", d.Milliseconds())
 	case d.Abs() < time.Minute:

@@ -10,7 +10,7 @@ const (
 	// ForecastMinutes is how far a forecast looks ahead.
 	ForecastMinutes = 24 * 60
 	// forecastSteps bounds the searches for a slot, by cutting the sample short.
-	forecastSteps = 20_000
+	forecastSteps = 50_000
 )
 
 // Forecast is how many runs are coming in each minute.

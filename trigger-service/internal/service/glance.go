@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
@@ -46,13 +47,13 @@ func (c *Caller) Glances(ctx context.Context, shown ...resource.Job) ([]Glance, 
 		}
 		maps.DeleteFunc(jobs, func(name string, _ *job.Job) bool { return !c.covers(name) })
 		reached := slices.Collect(maps.Values(jobs))
-		awaitQueues := c.inspect(each(reached, func(j *job.Job) string { return j.Queue }))
+		asking := c.inspect(each(reached, func(j *job.Job) string { return j.Queue }))
 		outcomes, err := tx.Outcomes(jobIDs(reached), GlanceOutcomes)
-		queues := awaitQueues()
+		<-asking.Done()
 		return each(shown, func(s resource.Job) Glance {
 			g := Glance{Job: s}
 			if j := jobs[s.Name]; j != nil {
-				g.Backlog = queues[j.Queue]
+				g.Backlog = c.backlog(j.Queue)
 				g.Outcomes = each(outcomes[j.ID], func(o store.Outcome) resource.Run {
 					return resource.Run{ID: o.Run.String(), ScheduledAt: o.Run.Time(), State: o.State}
 				})
@@ -62,38 +63,44 @@ func (c *Caller) Glances(ctx context.Context, shown ...resource.Job) ([]Glance, 
 	})
 }
 
-// inspectTimeout keeps a broker that does not answer from holding up a page.
-const inspectTimeout = time.Second
+const (
+	// inspectWait keeps a slow broker from holding up a page, which then shows an earlier answer.
+	inspectWait = 40 * time.Millisecond
+	backlogLife = 10 * time.Second
+)
 
-// inspect starts asking the broker about queues, and returns the function that waits for its answers.
-func (s *Service) inspect(queues []string) func() map[string]*broker.QueueInfo {
-	queues = slices.Compact(slices.Sorted(slices.Values(queues)))
-	conn, err := s.engine.Conn()
-	if err != nil {
-		queues = nil
-	}
-	answers := make([]chan *broker.QueueInfo, len(queues))
-	for i, queue := range queues {
-		answers[i] = make(chan *broker.QueueInfo, 1)
-		go func() {
-			defer close(answers[i])
-			if info, err := conn.Inspect(schemas.WorkQueue(queue)); err == nil {
-				answers[i] <- &info
-			}
-		}()
-	}
-	deadline := time.After(inspectTimeout)
-	return func() map[string]*broker.QueueInfo {
-		found := map[string]*broker.QueueInfo{}
-		for i, queue := range queues {
-			select {
-			case found[queue] = <-answers[i]:
-			case <-deadline:
-				return found
-			}
+// backlog is what the broker last said of a queue.
+type backlog struct {
+	broker.QueueInfo
+	at time.Time
+}
+
+// inspect starts asking the broker about queues. The context ends when it has answered, or has had its time.
+func (s *Service) inspect(queues []string) context.Context {
+	asking, done := context.WithTimeout(context.Background(), inspectWait)
+	var questions sync.WaitGroup
+	if conn, err := s.engine.Conn(); err == nil {
+		for _, queue := range slices.Compact(slices.Sorted(slices.Values(queues))) {
+			questions.Go(func() {
+				if info, err := conn.Inspect(schemas.WorkQueue(queue)); err == nil {
+					s.backlogs.Store(queue, backlog{info, time.Now()})
+				}
+			})
 		}
-		return found
 	}
+	go func() {
+		defer done()
+		questions.Wait()
+	}()
+	return asking
+}
+
+func (s *Service) backlog(queue string) *broker.QueueInfo {
+	kept, _ := s.backlogs.Load(queue)
+	if b, known := kept.(backlog); known && time.Since(b.at) < backlogLife {
+		return &b.QueueInfo
+	}
+	return nil
 }
 
 // ChangesOf lists the fields that an audit entry created, changed or removed.

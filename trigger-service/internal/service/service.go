@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/schemas/definition"
@@ -23,6 +24,8 @@ type Service struct {
 	engine *engine.Engine
 
 	forecasts forecasts
+	// backlogs holds a backlog for each queue that a page has shown.
+	backlogs sync.Map
 }
 
 // New makes a service. With no engine it can only manage tokens.

@@ -73,8 +73,9 @@ func (tx *Tx) Outcomes(jobs []int64, n int) (map[int64][]Outcome, error) {
 	slices.SortFunc(all, func(a, b Outcome) int { return a.Run.Compare(b.Run) })
 	byJob := map[int64][]Outcome{}
 	for _, o := range all {
-		kept := append(byJob[o.Job], o)
-		byJob[o.Job] = kept[max(len(kept)-n, 0):]
+		if byJob[o.Job] = append(byJob[o.Job], o); len(byJob[o.Job]) > n {
+			byJob[o.Job] = byJob[o.Job][1:]
+		}
 	}
 	return byJob, err
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/belfry/belfry/trigger-service/internal/job"
@@ -117,13 +119,23 @@ func (tx *Tx) Outlooks(jobs []int64) (map[int64]Outlook, error) {
 		job int64
 		Outlook
 	}
+	if len(jobs) == 0 {
+		return nil, nil
+	}
+	// The index alone tells which jobs are at the limit, which spares reading their rows.
+	probe := "(SELECT job_id FROM triggers FORCE INDEX (by_name) WHERE job_id = ? LIMIT 1 OFFSET " + strconv.Itoa(CountLimit-1) + ")"
+	full, err := tx.numbers(strings.Join(slices.Repeat([]string{probe}, len(jobs)), " UNION ALL "), arguments(jobs)...)
+	if err != nil {
+		return nil, err
+	}
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(id int64) bool { return slices.Contains(full, id) })
 	rows, err := perJob(tx, func(r *row) []any { return []any{&r.job, &r.Triggers, (*timeColumn)(&r.Next)} }, jobs,
 		"SELECT job_id, COUNT(*), MIN(IF(due_at IS NULL, NULL, next_slot))", "SELECT job_id, due_at, next_slot FROM triggers FORCE INDEX (by_name)", CountLimit, "")
 	outlooks := map[int64]Outlook{}
+	for _, id := range full {
+		outlooks[id] = Outlook{Triggers: CountLimit}
+	}
 	for _, r := range rows {
-		if r.Triggers == CountLimit {
-			r.Next = time.Time{}
-		}
 		outlooks[r.job] = r.Outlook
 	}
 	return outlooks, err
