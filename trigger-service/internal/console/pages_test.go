@@ -120,6 +120,19 @@ func TestAJobShowsItsQueueItsZoneAndItsFile(t *testing.T) {
 	assert.Contains(t, admin(s).read("/jobs/report/triggers/main/edit").text(), "A definition file keeps this trigger.")
 }
 
+func TestTheListOfJobsStopsCountingTriggersAtAThousand(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	for _, n := range []int{999, 1000} {
+		j := definition.Job{Name: fmt.Sprint("has", n), Queue: "shared"}
+		for i := range n {
+			j.Triggers = append(j.Triggers, definition.Trigger{Name: fmt.Sprint("t", i), Schedule: definition.Schedule{At: "2099-01-01"}})
+		}
+		s.Define(j)
+	}
+	assert.Regexp(t, `has1000 no worker – 1,000\+ triggers .* has999 no worker in [\d,]+ days 999 triggers`, admin(s).read("/jobs").text())
+}
+
 var versionInput = regexp.MustCompile(`name="version" value="(\w+)"`)
 
 func TestForms(t *testing.T) {
