@@ -80,7 +80,7 @@ type installation struct {
 func install(t *testing.T, program, db, amqp string) *installation {
 	t.Helper()
 	in := &installation{t: t, Site: rig.Site{Program: program, DB: db, AMQP: amqp, Log: t.Output()}}
-	token, err := in.Site.Token("first")
+	token, err := in.Token("first")
 	require.NoError(t, err)
 	in.node, err = in.StartNode()
 	require.NoError(t, err)

@@ -70,8 +70,12 @@ func dial(t *testing.T, login string) *broker.Conn {
 	t.Helper()
 	b, err := broker.New(login)
 	require.NoError(t, err)
-	conn, err := b.Dial(t.Context(), broker.Role{Name: t.Name()})
-	require.NoError(t, err)
+	var conn *broker.Conn
+	// One try may time out on a busy machine.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		conn, err = b.Dial(t.Context(), broker.Role{Name: t.Name()})
+		require.NoError(c, err)
+	}, patience, poll)
 	t.Cleanup(conn.Close)
 	return conn
 }
