@@ -134,7 +134,7 @@ func TestTheExampleWorkersSpeakTheProtocol(t *testing.T) {
 			for payload, want := range map[string]struct {
 				attempt int
 				reason  string
-			}{`{"name": "never", "failures": 9}`: {3, "not this time"}, `{"nmae": "typo"}`: {1, "the payload has no name"}} {
+			}{`{"name": "never", "failures": 9}`: {3, "not this time"}, `{"other": 1}`: {1, "the payload has no name"}} {
 				failed := s.await(s.start(payload), schemas.Failed)
 				assert.Equal(t, want.attempt, failed.Attempt)
 				assert.Contains(t, failed.Reason, want.reason)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,9 @@ type kubernetesJob struct {
 type yamlSwitch bool
 
 func (s *yamlSwitch) UnmarshalJSON(text []byte) error { return deffile.Decode(text, (*bool)(s)).Err() }
+
+// fieldStart is where a Go field's name differs from a manifest's.
+var fieldStart = regexp.MustCompile(`\b[A-Z]`)
 
 type manifests struct {
 	*builder
@@ -94,7 +98,7 @@ func (m manifests) read(path string, raw json.RawMessage, kind string) {
 		var c cronJob
 		err := json.Unmarshal(raw, &c)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			err = fmt.Errorf("%s cannot be a %s", wrong.Field, wrong.Value)
+			err = fmt.Errorf("%s cannot be a %s", fieldStart.ReplaceAllStringFunc(wrong.Field, strings.ToLower), wrong.Value)
 		}
 		if err == nil && c.Metadata.Name == "" {
 			err = errors.New("it has no metadata.name")

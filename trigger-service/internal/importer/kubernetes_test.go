@@ -99,7 +99,7 @@ func TestWhatACronJobCannotCarryOverIsListedByLine(t *testing.T) {
 	result := kubernetes(t, cronJob("a", `schedule: "0 0 2 * * *"`)+cronJob("b", "")+cronJob("c", daily+"concurrencyPolicy: forbid")+
 		cronJob("d", daily+`startingDeadlineSeconds: "soon"`)+cronJob("e", daily+"jobTemplate: {spec: {podFailurePolicy: {rules: []}}}")+
 		cronJob("f", daily+"jobTemplate: {spec: {backoffLimit: 5000}}")+cronJob("", daily)+"{kind: Cronjob, spec: {schedule: x}}\n---\njust text")
-	assertLosses(t, result, "^k8s.yaml:1: .*6 fields", "^k8s.yaml:3: .*no spec.schedule", `^k8s.yaml:5: .*"forbid"`, "(?i)^k8s.yaml:7: .*startingDeadlineSeconds",
+	assertLosses(t, result, "^k8s.yaml:1: .*6 fields", "^k8s.yaml:3: .*no spec.schedule", `^k8s.yaml:5: .*"forbid"`, "^k8s.yaml:7: .*spec.startingDeadlineSeconds cannot be a string",
 		"^k8s.yaml:9: .*podFailurePolicy", "^k8s.yaml:11: .*attempts", "^k8s.yaml:13: .*metadata.name", `^k8s.yaml:15: .*"Cronjob"`, "^k8s.yaml:17: .*not a Kubernetes object")
 	assert.Len(t, result.Definitions.Jobs, 1)
 }
