@@ -35,10 +35,10 @@ var faultKinds = []faultKind{
 	{"kill a worker", func(s *storm, f fault) { w := pick(f, s.workers); s.outage(f, w, w.Kill, w.Start) }},
 	{"freeze a worker", func(s *storm, f fault) { w := pick(f, s.workers); s.outage(f, w, w.Freeze, w.Thaw) }},
 
-	{"kill MySQL", func(s *storm, f fault) { s.restart(s.servers.MySQL, kill) }},
-	{"restart MySQL", func(s *storm, f fault) { s.restart(s.servers.MySQL, server.Stop) }},
-	{"kill RabbitMQ", func(s *storm, f fault) { s.restart(s.servers.RabbitMQ, kill) }},
-	{"restart RabbitMQ", func(s *storm, f fault) { s.restart(s.servers.RabbitMQ, server.Stop) }},
+	{"kill MySQL", func(s *storm, _ fault) { s.restart(s.servers.MySQL, kill) }},
+	{"restart MySQL", func(s *storm, _ fault) { s.restart(s.servers.MySQL, server.Stop) }},
+	{"kill RabbitMQ", func(s *storm, _ fault) { s.restart(s.servers.RabbitMQ, kill) }},
+	{"restart RabbitMQ", func(s *storm, _ fault) { s.restart(s.servers.RabbitMQ, server.Stop) }},
 	{"kill MySQL's connections", (*storm).killConnections},
 
 	{"cut a node from MySQL", func(s *storm, f fault) { s.damage(f, s.databaseLinks, (*testenv.Link).Cut) }},

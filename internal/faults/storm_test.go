@@ -82,7 +82,8 @@ func TestAStormOfFaults(t *testing.T) {
 }
 
 func newStorm(t *testing.T, jobs []stage.Job) *storm {
-	servers := testenv.Private(t)
+	// The broker replays this log at every start, and by default lets it grow to 512 MiB.
+	servers := testenv.Private(t, func(o *launcher.Options) { o.RabbitMQConfig = []string{"raft.wal_max_size_bytes = 32000000"} })
 	s := &storm{Stage: stage.New(t, servers.MySQL.URL, servers.RabbitMQ.URL, jobs...), t: t, servers: servers}
 	s.Worker.Lease, s.Worker.TakeOverAfter = 10*time.Second, 2*time.Second
 	link := func(links *[]*testenv.Link, url string) string {

@@ -125,3 +125,23 @@ func TestARollingRestartLosesAndFailsNothing(t *testing.T) {
 	s.Flow("plain", 0)
 	s.Verify()
 }
+
+func TestSavingAJobAsItsSlotsFallDueDisturbsNothing(t *testing.T) {
+	takeTurn(t)
+	env := testenv.New(t)
+	job := stage.Job{Name: "plain", Triggers: 10, Script: worker.Script{Failures: 1}}
+	s := stage.New(t, env.DB, env.AMQP, job)
+	nodes, workers := s.Add(1, 1)
+	s.Begin()
+	for end := time.Now().Add(3 * time.Second); time.Now().Before(end); {
+		s.Save(job)
+	}
+	// A new retry policy is no reason for the broker to refuse a queue.
+	job.Attempts = 7
+	s.Save(job)
+	nodes[0].Stop()
+	workers[0].Stop()
+	s.Add(1, 1)
+	s.Flow(job.Name, 0)
+	s.Verify()
+}

@@ -113,10 +113,18 @@ func Ask[T any](s *Stage, what string, request func(context.Context, *client.Cli
 func (s *Stage) Begin() {
 	s.t.Helper()
 	for _, j := range s.jobs {
-		s.open(j.Name, func(ctx context.Context, c *client.Client) (any, error) {
-			return c.PutJob(ctx, j.definition(), resource.Condition{})
-		})
+		s.open(j.Name, j.put)
 	}
+}
+
+// Save stores a job's definition again. It may differ only in what leaves the checker's expectations alone.
+func (s *Stage) Save(j Job) {
+	s.t.Helper()
+	Ask(s, "save "+j.Name, j.put)
+}
+
+func (j Job) put(ctx context.Context, c *client.Client) (any, error) {
+	return c.PutJob(ctx, j.definition(), resource.Condition{})
 }
 
 // Resume undoes Pause.
