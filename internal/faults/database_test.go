@@ -29,9 +29,7 @@ func TestKilledConnectionsCostNoSlot(t *testing.T) {
 	s.Begin()
 	total := 0
 	for end := time.Now().Add(sized(5*time.Second, time.Minute)); time.Now().Before(end); time.Sleep(70 * time.Millisecond) {
-		killed, err := killConnections(t.Context(), env.SQL)
-		require.NoError(t, err)
-		total += killed
+		total += killConnections(t.Context(), env.SQL)
 	}
 	t.Logf("killed %d connections", total)
 	assert.Positive(t, total)

@@ -128,15 +128,16 @@ func column[T any](ctx context.Context, db *sql.DB, query string, args ...any) (
 }
 
 // killConnections kills Belfry's connections to the database that admin is in, and counts them.
-func killConnections(ctx context.Context, admin *sql.DB) (killed int, err error) {
-	ids, err := column[int64](ctx, admin, "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND user = 'belfry'")
+func killConnections(ctx context.Context, admin *sql.DB) (killed int) {
+	// MySQL fails to list them while one is running a statement with binary values.
+	ids, _ := column[int64](ctx, admin, "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND user = 'belfry'")
 	for _, id := range ids {
 		// One may have closed meanwhile.
 		if _, err := admin.ExecContext(ctx, "KILL CONNECTION ?", id); err == nil {
 			killed++
 		}
 	}
-	return killed, err
+	return killed
 }
 
 // onBroker lends use a channel.

@@ -114,10 +114,7 @@ func (s *storm) restart(target server, end func(server) error) {
 func (s *storm) killConnections(fault) {
 	defer s.take(s.servers.MySQL)()
 	admin := openSQL(s.t, s.servers.MySQL.AdminURL)
-	s.Await("a connection to kill", func() bool {
-		killed, _ := killConnections(s.t.Context(), admin)
-		return killed > 0
-	})
+	s.Await("a connection to kill", func() bool { return killConnections(s.t.Context(), admin) > 0 })
 }
 
 func (s *storm) purge(fault) {
