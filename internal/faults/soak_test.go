@@ -37,11 +37,14 @@ func TestMemoryAndGoroutinesStayFlat(t *testing.T) {
 	t.Parallel()
 	length := cmp.Or(*soakLength, sized(20*time.Second, 5*time.Minute))
 	env := testenv.New(t)
-	s := stage.New(t, env.DB, env.AMQP, stormJobs(sized(100, 300))...)
+	jobs := stormJobs(sized(100, 300))
+	// Long tasks hold goroutines, so there must be moments with none.
+	jobs[slices.IndexFunc(jobs, func(j stage.Job) bool { return j.Name == "long" })].Every = 7 * time.Second
+	s := stage.New(t, env.DB, env.AMQP, jobs...)
 	s.Worker.TakeOverAfter = 2 * time.Second
 	nodes, workers := s.Add(2, 2)
 	s.Begin()
-	s.Flow("long", 5*time.Second)
+	s.Flow("long", 0)
 
 	var gauges []*gauge
 	watch := func(name string, pid int, goroutines func() int) {

@@ -44,7 +44,7 @@ type storm struct {
 // stormJobs have about rate slots a second.
 func stormJobs(rate int) []stage.Job {
 	share := func(percent int) int { return rate*percent/100 + 1 }
-	return []stage.Job{
+	return append(bigJobs(), []stage.Job{
 		{Name: "plain", Triggers: share(91)},
 		{Name: "in-turn", Triggers: share(4 * 5), Every: 5 * time.Second, InTurn: true},
 		{Name: "effect", Triggers: share(3), Script: worker.Script{Effect: true}},
@@ -52,7 +52,7 @@ func stormJobs(rate int) []stage.Job {
 		{Name: "long", Triggers: 2, Script: worker.Script{Sleep: 4 * time.Second, Effect: true}},
 		{Name: "doomed", Attempts: 3, Script: worker.Script{Failures: 3}},
 		{Name: "paused", Triggers: 10},
-	}
+	}...)
 }
 
 func TestAStormOfFaults(t *testing.T) {

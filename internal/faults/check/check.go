@@ -30,6 +30,8 @@ const (
 	Stalled    Breach = "worker waited for a node"
 	Harmed     Breach = "run ended wrongly"
 	Overlapped Breach = "runs overlapped"
+	PartAmiss  Breach = "part missing or doubled"
+	OutOfTurn  Breach = "started before what it awaits"
 	NotOnce    Breach = "effect not exactly once"
 )
 
@@ -71,6 +73,7 @@ func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }
 type checker struct {
 	*Record
 	Verdict
+	bySlot map[slotOf]*story
 }
 
 func (c *checker) note(breach Breach, format string, args ...any) {
@@ -80,6 +83,7 @@ func (c *checker) note(breach Breach, format string, args ...any) {
 // Check finds every breach in a record.
 func Check(r *Record) *Verdict {
 	c := &checker{Record: r, Verdict: Verdict{Breaches: map[Breach][]string{}, Calls: len(r.Calls)}}
+	c.bySlot = map[slotOf]*story{}
 	byTrigger := c.stories()
 	for i := range r.Jobs {
 		j := &r.Jobs[i]
@@ -110,6 +114,11 @@ func (c *checker) checkTrigger(j *Job, name string, stories []*story) {
 
 type trigger struct{ job, name string }
 
+type slotOf struct {
+	trigger
+	slot int64
+}
+
 // stories joins the journal to the runs.
 func (c *checker) stories() map[trigger][]*story {
 	byTrigger, byID := map[trigger][]*story{}, make(map[string]*story, len(c.Runs))
@@ -117,6 +126,7 @@ func (c *checker) stories() map[trigger][]*story {
 		s := &story{Run: &c.Runs[i]}
 		key := trigger{s.Job, s.Trigger}
 		byID[s.ID], byTrigger[key] = s, append(byTrigger[key], s)
+		c.bySlot[slotOf{key, s.Slot.UnixNano()}] = s
 	}
 	for i := range c.Record.Calls {
 		call := &c.Record.Calls[i]
@@ -138,11 +148,12 @@ func (c *checker) count(s *story) {
 		c.Skipped += s.slots()
 	}
 	c.Verdict.Effects += c.Record.Effects[s.ID]
-	for i, call := range s.calls {
-		if slices.ContainsFunc(s.calls[:i], func(earlier *journal.Call) bool { return earlier.Attempt == call.Attempt }) {
-			c.Duplicates++
-		}
+	type attempt struct{ part, number int }
+	seen := map[attempt]bool{}
+	for _, call := range s.calls {
+		seen[attempt{call.Part, call.Attempt}] = true
 	}
+	c.Duplicates += len(s.calls) - len(seen)
 }
 
 func (s *story) slots() int { return cmp.Or(s.Slots, 1) }

@@ -56,6 +56,18 @@ func misfire(r *check.Record, reason string) {
 	r.Runs[1].State, r.Runs[1].Reason, r.Calls = schemas.Skipped, reason, slices.Delete(r.Calls, 1, 2)
 }
 
+// reduceAll gives each run a subtask and a reduce.
+func reduceAll(r *check.Record) {
+	r.Jobs[0].Parts, r.Jobs[0].Reduces = 2, true
+	for _, mapper := range slices.Clone(r.Calls) {
+		for part := 1; part <= 2; part++ {
+			call, later := mapper, time.Duration(part)*200*time.Millisecond
+			call.Part, call.Start, call.End = part, call.Start.Add(later), call.End.Add(later)
+			r.Calls, r.Effects[fmt.Sprint(call.RunID, ".", part)] = append(r.Calls, call), 1
+		}
+	}
+}
+
 func failAll(r *check.Record) {
 	r.Jobs[0].Ends = schemas.Failed
 	for i := range r.Calls {
@@ -109,6 +121,11 @@ func TestEachDoctoredRecordShowsItsBreachAndNoOther(t *testing.T) {
 		}, check.Stalled},
 		{"a healthy run failed", func(r *check.Record) { r.Runs[1].State = schemas.Failed }, check.Harmed},
 		{"a run outlasted the start of the next", func(r *check.Record) { r.Calls[0].End = at(21) }, check.Overlapped},
+		{"a part never ran", func(r *check.Record) { reduceAll(r); r.Calls = r.Calls[:len(r.Calls)-1] }, check.PartAmiss},
+		{"a mapper's subtasks were doubled", func(r *check.Record) { reduceAll(r); r.Calls[0].Part = 3 }, check.PartAmiss},
+		{"a part's effect was repeated", func(r *check.Record) { reduceAll(r); r.Effects["run1.2"] = 2 }, check.NotOnce},
+		{"a reduce began too soon", func(r *check.Record) { reduceAll(r); r.Calls[len(r.Calls)-2].End = at(72) }, check.OutOfTurn},
+		{"a dependent ran with no parent", func(r *check.Record) { r.Jobs[0].After = []string{"other"} }, check.OutOfTurn},
 		{"an effect was repeated", func(r *check.Record) { r.Effects["run1"] = 2 }, check.NotOnce},
 		{"an effect is missing", func(r *check.Record) { r.Effects["run1"] = 0 }, check.NotOnce},
 		{"a handler went by a clock that was not the database's", func(r *check.Record) {
@@ -126,6 +143,7 @@ func TestEachDoctoredRecordShowsItsBreachAndNoOther(t *testing.T) {
 
 func TestWhatThePromisesAllowIsNoBreach(t *testing.T) {
 	for name, change := range map[string]func(*check.Record){
+		"a map-reduce":                  reduceAll,
 		"nothing":                       func(*check.Record) {},
 		"a misfire":                     func(r *check.Record) { misfire(r, "misfired"); r.Jobs[0].MaySkip = true },
 		"a slot during the last pause":  func(r *check.Record) { addRun(r, 80); r.Jobs[0].Spans[1].Closed = at(81) },

@@ -14,7 +14,7 @@ type Record struct {
 	// Runs are what Belfry says happened, and Calls what the handlers say.
 	Runs  []Run
 	Calls []journal.Call
-	// Effects counts the rows that each run wrote through package once.
+	// Effects counts the rows that each run or part wrote through package once, by its id.
 	Effects map[string]int
 
 	// Clock lists the jumps of the database's clock, in order.
@@ -39,6 +39,12 @@ type Job struct {
 	InTurn bool
 	// Effect says that each run that succeeds has one.
 	Effect bool
+	// Parts is how many each run has, if that is fixed. The effect is then each part's.
+	Parts int
+	// Reduces says that the last part must wait for all the others.
+	Reduces bool
+	// After names the jobs whose runs it waits for. It has the triggers and spans of its flow's root.
+	After []string
 }
 
 // Span is the time from the creation or resumption of a job to its pause, by the

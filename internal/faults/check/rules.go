@@ -11,7 +11,7 @@ import (
 var triggerRules = []func(c *checker, j *Job, trigger string, stories []*story){everySlotOnce, oneAtATime}
 
 // runRules see one run.
-var runRules = []func(*checker, *Job, *story){neverEarly, madeOnce, endsAsScripted, notWhilePaused, needsNoNode, effectOnce}
+var runRules = []func(*checker, *Job, *story){neverEarly, madeOnce, endsAsScripted, notWhilePaused, needsNoNode, effectOnce, everyPartOnce, afterItsParents}
 
 func everySlotOnce(c *checker, j *Job, trigger string, stories []*story) {
 	opened, closing := j.Spans[0].Opened, j.Spans[len(j.Spans)-1].Closing
@@ -94,7 +94,7 @@ func (s *story) skipsOpenSlot(j *Job) bool {
 }
 
 func notWhilePaused(c *checker, j *Job, s *story) {
-	if s.State != schemas.Skipped && (!j.maybeOpen(s.Slot) || !j.maybeOpen(s.CreatedAt)) {
+	if s.State != schemas.Skipped && (!j.maybeOpen(s.Slot) || j.After == nil && !j.maybeOpen(s.CreatedAt)) {
 		c.note(Unpaused, "%s was made at %s", s, clock(s.CreatedAt))
 	}
 }
@@ -113,7 +113,7 @@ func needsNoNode(c *checker, j *Job, s *story) {
 }
 
 func effectOnce(c *checker, j *Job, s *story) {
-	if n := c.Record.Effects[s.ID]; n > 1 || n == 0 && j.Effect && s.State == schemas.Succeeded {
+	if n := c.Record.Effects[s.ID]; n > 1 || n == 0 && j.Effect && j.Parts == 0 && s.State == schemas.Succeeded {
 		c.note(NotOnce, "%s has %d effects", s, n)
 	}
 }

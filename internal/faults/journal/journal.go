@@ -19,6 +19,7 @@ import (
 type Call struct {
 	PID     int       `json:"pid,omitempty"`
 	RunID   string    `json:"run,omitempty"`
+	Part    int       `json:"part,omitempty"`
 	Job     string    `json:"job,omitempty"`
 	Slot    time.Time `json:"slot,omitzero"`
 	Attempt int       `json:"attempt,omitempty"`

@@ -66,6 +66,9 @@ func New(t *testing.T, db, amqp string, jobs ...Job) *Stage {
 		if !j.Unserved {
 			s.Worker.Jobs = append(s.Worker.Jobs, j.Name)
 		}
+		if j.Script.Subtasks > 0 {
+			s.Worker.Mapped = append(s.Worker.Mapped, j.Name)
+		}
 	}
 	s.Token, err = s.Site.Token("stage")
 	require.NoError(t, err)

@@ -40,10 +40,14 @@ func (s *Stage) Verify() (*check.Verdict, *check.Record) {
 func (s *Stage) Judge() (*check.Verdict, *check.Record) {
 	s.t.Helper()
 	for _, j := range s.jobs {
-		s.Pause(j.Name)
+		if j.Root == nil {
+			s.Pause(j.Name)
+		} else {
+			s.expected(j.Name).Spans = s.expected(j.Root.Name).Spans
+		}
 	}
 	// The checker reports the runs that are still live after this.
-	s.Within(patience, func() bool { return len(s.Runs(resource.RunQuery{State: "live"}).Items) == 0 })
+	s.Within(patience, s.idle)
 
 	s.record.Runs = s.allRuns()
 	s.Retry("count the effects", s.countEffects)
@@ -55,6 +59,17 @@ func (s *Stage) Judge() (*check.Verdict, *check.Record) {
 	verdict := check.Check(&s.record)
 	s.t.Log(verdict)
 	return verdict, &s.record
+}
+
+// idle takes one look at everything, since a flow has no live run between two of its steps.
+func (s *Stage) idle() (idle bool) {
+	db, err := launcher.OpenSQL(s.db)
+	if err != nil {
+		return false
+	}
+	defer db.Close()
+	const query = "SELECT NOT (EXISTS (SELECT 1 FROM waiting_runs) OR EXISTS (SELECT 1 FROM active_runs) OR EXISTS (SELECT 1 FROM follow_ups))"
+	return db.QueryRowContext(s.t.Context(), query).Scan(&idle) == nil && idle
 }
 
 func (s *Stage) allRuns() (runs []check.Run) {

@@ -37,6 +37,12 @@ type Job struct {
 	MisfireAfter time.Duration
 	// Unserved keeps workers away from it, so that its runs expire.
 	Unserved bool
+
+	Shards  int
+	Routing string
+	// After makes it a dependent with no triggers of its own, in the flows of the job Root.
+	After []string
+	Root  *Job
 }
 
 func (j Job) attempts() int { return cmp.Or(j.Attempts, 200) }
@@ -48,6 +54,13 @@ func (j Job) expectation() check.Job {
 	}
 	for i := range cmp.Or(j.Triggers, 1) {
 		expected.Triggers = append(expected.Triggers, fmt.Sprint(j.Name, "-", i))
+	}
+	if expected.Parts, expected.Reduces = j.Shards, j.Script.Subtasks > 0; expected.Reduces {
+		expected.Parts = j.Script.Subtasks + 1
+	}
+	if j.Root != nil {
+		root := j.Root.expectation()
+		expected.After, expected.Every, expected.Triggers = j.After, root.Every, root.Triggers
 	}
 	switch {
 	case j.Unserved:
@@ -68,6 +81,12 @@ func (j Job) definition() definition.Job {
 	}
 	if j.Unserved {
 		def.ExpireAfter = "2s"
+	}
+	if j.Shards > 0 {
+		def.Shards = wire.MustMarshal(j.Shards)
+	}
+	if def.Routing, def.After = j.Routing, j.After; j.Root != nil {
+		return def
 	}
 	expected := j.expectation()
 	for _, name := range expected.Triggers {
@@ -112,8 +131,20 @@ func Ask[T any](s *Stage, what string, request func(context.Context, *client.Cli
 // Begin defines the jobs, which start to fire.
 func (s *Stage) Begin() {
 	s.t.Helper()
+	// A root starts to fire only once its dependents are there.
 	for _, j := range s.jobs {
-		s.open(j.Name, j.put)
+		if slices.ContainsFunc(s.jobs, func(other Job) bool { return other.Root != nil && other.Root.Name == j.Name }) {
+			Ask(s, "define "+j.Name, func(ctx context.Context, c *client.Client) (any, error) {
+				return c.PutJob(ctx, definition.Job{Name: j.Name}, resource.Condition{})
+			})
+		} else if j.Root != nil {
+			s.Save(j)
+		}
+	}
+	for _, j := range s.jobs {
+		if j.Root == nil {
+			s.open(j.Name, j.put)
+		}
 	}
 }
 

@@ -10,12 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/belfry/belfry/internal/faults/journal"
 	"github.com/belfry/belfry/internal/launcher"
 	"github.com/belfry/belfry/internal/pause"
+	"github.com/belfry/belfry/schemas"
 	kit "github.com/belfry/belfry/worker-kit"
 	"github.com/belfry/belfry/worker-kit/once"
 )
@@ -27,6 +29,8 @@ type Settings struct {
 	// Dir holds the journals and the gates.
 	Dir  string
 	Jobs []string
+	// Mapped are those of the jobs that map and reduce.
+	Mapped []string
 	// Zero is the kit's default.
 	Lease, TakeOverAfter time.Duration
 }
@@ -40,6 +44,8 @@ type Script struct {
 	Sleep time.Duration `json:"sleep,omitempty"`
 	// Effect adds a row to the table effects, through package once.
 	Effect bool `json:"effect,omitempty"`
+	// Subtasks is how many a mapper emits. Each, and the reduce, then acts out this script.
+	Subtasks int `json:"subtasks,omitempty"`
 	// Failures is how many attempts return an error.
 	Failures int `json:"failures,omitempty"`
 }
@@ -80,14 +86,22 @@ func Run(ctx context.Context, s Settings) error {
 	if err != nil {
 		return err
 	}
+	handle := func(ctx context.Context, t *kit.Task[Script]) error {
+		return log.Record(callOf(t), func() error { return act(ctx, t, s.Dir, db) })
+	}
 	for _, job := range s.Jobs {
-		kit.Handle(w, job, func(ctx context.Context, t *kit.Task[Script]) error {
-			call := journal.Call{RunID: t.RunID, Job: t.Job, Slot: t.ScheduledAt, Attempt: t.Attempt}
-			return log.Record(call, func() error { return act(ctx, t, s.Dir, db) })
-		}, kit.Concurrency(concurrency))
+		if slices.Contains(s.Mapped, job) {
+			kit.HandleMapReduce(w, job, mapReduce(log, handle), kit.Concurrency(concurrency))
+		} else {
+			kit.Handle(w, job, handle, kit.Concurrency(concurrency))
+		}
 	}
 	go countGoroutines(ctx, GoroutinesPath(s.Dir, os.Getpid()))
 	return w.Run(ctx)
+}
+
+func callOf(t *kit.Task[Script]) journal.Call {
+	return journal.Call{RunID: t.RunID, Part: t.Part, Job: t.Job, Slot: t.ScheduledAt, Attempt: t.Attempt}
 }
 
 func act(ctx context.Context, t *kit.Task[Script], dir string, db *sql.DB) error {
@@ -104,7 +118,7 @@ func act(ctx context.Context, t *kit.Task[Script], dir string, db *sql.DB) error
 	}
 	if t.Args.Effect {
 		err := once.Do(ctx, db, t, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, "INSERT INTO effects (run_id) VALUES (?)", t.RunID)
+			_, err := tx.ExecContext(ctx, "INSERT INTO effects (run_id) VALUES (?)", schemas.Copy{RunID: t.RunID, Part: t.Part}.MessageID())
 			return err
 		})
 		if err != nil {
