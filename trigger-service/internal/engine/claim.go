@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/belfry/belfry/schemas"
@@ -58,7 +59,7 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 	case h.claimed == claim.Limit || !claim.DueAfter.IsZero():
 		c.next.Limit = min(2*claim.Limit, store.BatchSize)
 		if h.fired == 0 {
-			c.next.ExceptJobs = append(claim.ExceptJobs, h.lockedJobs...)
+			c.next.ExceptJobs = slices.Concat(claim.ExceptJobs, h.lockedJobs)
 		}
 		if claim.DueAfter.IsZero() && time.Since(c.lastJump) > jumpEvery && c.engine.Store.Now().Sub(h.lastDue) > jumpEvery {
 			c.next.DueAfter, c.lastJump = h.lastDue, time.Now()

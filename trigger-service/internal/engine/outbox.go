@@ -230,6 +230,7 @@ func (o *outbox) empty() bool {
 
 // drain waits until every held run is settled, or there is no hope of that.
 func (o *outbox) drain(ctx context.Context) {
-	for !o.empty() && o.open() && pause.For(ctx, contended) {
+	for !o.empty() && o.open() && ctx.Err() == nil {
+		pause.For(ctx, contended)
 	}
 }

@@ -36,7 +36,10 @@ func (e *Engine) record(ctx context.Context, conn *broker.Conn) error {
 		}
 		// The reports are back with the broker, in order, for a node that can store them.
 		e.Log.Warn("trouble recording results; they wait in RabbitMQ", "error", err)
-		for backoff.Wait(ctx) && e.Store.SyncClock(ctx) != nil {
+		for backoff.Wait(ctx) {
+			if e.Store.SyncClock(ctx) == nil {
+				break
+			}
 		}
 	}
 }

@@ -23,15 +23,13 @@ import (
 
 var oneAttempt = &definition.Retry{Attempts: new(1)}
 
-func awaitWorkers(t *testing.T, s *nodetest.Site, n int) (workers []resource.Worker) {
+func awaitWorkers(t *testing.T, s *nodetest.Site, n int) {
 	t.Helper()
 	s.Until(func(c *assert.CollectT) {
-		var err error
-		workers, err = s.Workers(t.Context())
+		workers, err := s.Workers(t.Context())
 		require.NoError(c, err)
 		assert.Len(c, workers, n)
 	})
-	return workers
 }
 
 func TestShardsEachGetTheirPayloadAndRetryRedoesOnlyWhatFailed(t *testing.T) {

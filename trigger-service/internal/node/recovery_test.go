@@ -32,11 +32,10 @@ func channel(t *testing.T, s *nodetest.Site) *amqp.Channel {
 	return ch
 }
 
-func tap(t *testing.T, ch *amqp.Channel, job string, args amqp.Table) string {
+func tap(t *testing.T, ch *amqp.Channel, job string, args amqp.Table) {
 	q, err := ch.QueueDeclare("", false, false, true, false, args)
 	require.NoError(t, err)
 	require.NoError(t, ch.QueueBind(q.Name, "", schemas.JobExchange(job), false, nil))
-	return q.Name
 }
 
 func TestAVanishedTaskIsSentAgainAndABacklogIsNot(t *testing.T) {

@@ -144,7 +144,8 @@ func (tx *Tx) While(compute func()) {
 	ctx, done := context.WithCancel(tx.ctx)
 	var pinger sync.WaitGroup
 	pinger.Go(func() {
-		for pause.For(ctx, idleLimit/3) && tx.exec("DO 0") == nil {
+		for pause.For(ctx, idleLimit/3) {
+			_ = tx.exec("DO 0") // The next real statement will meet the same error.
 		}
 	})
 	defer pinger.Wait()
