@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [faults]
+  build-tags: [faults, validators]
 
 linters:
   default: standard
