@@ -3,12 +3,14 @@
 package faults_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belfry/belfry/internal/faults/journal"
 	"github.com/belfry/belfry/internal/faults/stage"
 	"github.com/belfry/belfry/internal/faults/worker"
 	"github.com/belfry/belfry/internal/testenv"
@@ -61,19 +63,26 @@ func TestAWorkerThatWakesAfterItsLeaseChangesNothing(t *testing.T) {
 	sleepers[0].Freeze()
 	s.Worker.Lease = schemas.DefaultLease
 	s.Add(0, 1)
-	awaitCalls(s, gated.Name, 2)
-	successor := awaitRuns(s, gated.Name, "running")[0].Worker
-	require.NotEqual(t, sleeper, successor)
+	var successor string
+	s.Await("the other worker to have the run", func() bool {
+		run := showRun(s, first.RunID)
+		successor = run.Worker
+		return run.State == schemas.Running && successor != sleeper
+	})
 	sleepers[0].Thaw()
 	s.Await("the first call to be cancelled", func() bool { return callsOf(s, first)[0].Error != "" })
 	s.Release(gated.Name)
 
 	s.Verify()
 	assert.Equal(t, successor, showRun(s, first.RunID).Worker)
+	// If the freeze came before the take-over's ack, the broker brings that copy back too, and it is stopped.
 	calls := callsOf(s, first)
-	require.Len(t, calls, 2)
-	assert.Contains(t, []string{kit.ErrLost.Error(), kit.ErrSuperseded.Error()}, calls[0].Error)
-	assert.True(t, calls[1].Succeeded())
+	assert.False(t, calls[0].Succeeded())
+	stood := slices.DeleteFunc(calls, func(c journal.Call) bool {
+		return c.Error == kit.ErrLost.Error() || c.Error == kit.ErrSuperseded.Error()
+	})
+	require.Len(t, stood, 1)
+	assert.True(t, stood[0].Succeeded())
 }
 
 func TestBadJobsHarmNoOther(t *testing.T) {
