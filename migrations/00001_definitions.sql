@@ -50,7 +50,7 @@ CREATE TABLE IF NOT EXISTS triggers (
   last_run  DATETIME(3) NULL,
   runs      INT NOT NULL,
   awaiting  BOOL NOT NULL,
-  parked    VARBINARY(4096) NULL,
+  parked    BLOB NULL,
   UNIQUE KEY by_name (job_id, owner, name),
   KEY by_due (due_at),
   KEY by_owner (owner, job_id, name),

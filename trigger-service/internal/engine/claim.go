@@ -23,6 +23,7 @@ const (
 type claimer struct {
 	engine  *Engine
 	planned signal
+	rush    rush
 
 	next     store.Claim
 	lastJump time.Time
@@ -50,7 +51,9 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	err := c.engine.Transact(ctx, func(tx *store.Tx) (err error) {
-		h, err = fire(tx, claim)
+		if h, err = fire(tx, claim); h.fired >= firstBatch {
+			c.rush.extend()
+		}
 		return err
 	})
 	switch {

@@ -70,6 +70,7 @@ func (e *Engine) consumeResults(ctx context.Context, conn *broker.Conn) error {
 		if !open {
 			return errors.New("the broker ended the subscription to " + schemas.ResultsQueue)
 		}
+		e.claimer.rush.sitOut(ctx)
 		var in intake
 		e.read(&in, last)
 		for len(in.reports) < 2*store.BatchSize && len(consumer.Deliveries) > 0 {
