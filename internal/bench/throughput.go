@@ -81,6 +81,7 @@ func (b *bench) kit(ctx context.Context) error {
 	}{
 		{"concurrency 1", load{1, 1, 1, b.offered / 20}},
 		{"concurrency 32", load{1, 1, 32, b.offered / 2}},
+		{"concurrency 32, offered less", load{1, 1, 32, b.offered / 5}},
 		{"concurrency 2,000", b.plainLoad()},
 		{fmt.Sprint(queues, " jobs on queues of their own"), load{1, queues, 32, b.offered / 2}},
 	} {
@@ -95,8 +96,14 @@ func (b *bench) kit(ctx context.Context) error {
 		return err
 	}
 	three, err := b.belfryRate(ctx, load{3, 1, wide, b.offered})
-	if err == nil {
-		judgeRate("three nodes", "runs", three.rate, one.rate, 1)
+	if err != nil {
+		return err
+	}
+	judgeRate("three nodes", "runs", three.rate, one.rate, 1)
+	// Under overload on shared cores, much of the work goes into storing a backlog.
+	if three, err = b.belfryRate(ctx, load{3, 1, wide, int(one.rate)}); err == nil {
+		row("three nodes, offered what one carried", "%s", three)
+		row("CPU for each run", "%s", three.cpu)
 	}
 	return err
 }

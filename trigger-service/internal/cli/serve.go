@@ -68,9 +68,8 @@ belfry serve --listen :8470 --tls-cert node.pem --tls-key node.key`,
 			if config.Log, err = logs.logger(a.Stderr); err != nil {
 				return err
 			}
-			// A node keeps little and allocates fast, so at the default it would collect all the time.
-			if a.Getenv("GOGC") == "" {
-				debug.SetGCPercent(300)
+			if a.Getenv("GOGC") == "" && a.Getenv("GOMEMLIMIT") == "" {
+				defer runtime.KeepAlive(paceCollector())
 			}
 			config.DB, config.AMQP = a.DB, a.AMQP
 			n, err := node.Start(cmd.Context(), config)
@@ -94,6 +93,15 @@ belfry serve --listen :8470 --tls-cert node.pem --tls-key node.key`,
 
 func addOriginsFlag(flags *pflag.FlagSet, origins *[]string) {
 	flags.StringSliceVar(origins, "allow-origin", nil, "Web `origins` whose pages may call the API, such as https://app.example.com.")
+}
+
+// paceCollector lets the heap grow by 40 MiB plus half of what is live between
+// collections. A node keeps little and allocates fast, so by default it would
+// collect all the time, and a higher percentage would make a large apply swell it.
+// The block that it returns counts as live but is never touched, so it takes no memory.
+func paceCollector() []byte {
+	debug.SetGCPercent(50)
+	return make([]byte, 80<<20)
 }
 
 // logging is the flags of a command that runs for long.

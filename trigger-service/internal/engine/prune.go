@@ -24,6 +24,7 @@ type oldPile struct {
 }
 
 func (p *pruner) pass(ctx context.Context) (time.Duration, error) {
+	p.engine.claimer.rush.sitOut(ctx)
 	began := time.Now()
 	if len(p.piles) == 0 {
 		if err := p.survey(p.engine.Store.Read(ctx)); err != nil || len(p.piles) == 0 {
@@ -44,6 +45,9 @@ func (p *pruner) pass(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	// Resting in proportion leaves most of a busy database to the runs.
+	if p.engine.claimer.rush.lately() {
+		return 20 * time.Since(began), nil
+	}
 	return 4 * time.Since(began), nil
 }
 

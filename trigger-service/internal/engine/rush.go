@@ -33,6 +33,13 @@ func (r *rush) extend() {
 	r.until = now.Add(rushTail)
 }
 
+// lately reports whether the claimer has had a large batch within the last second.
+func (r *rush) lately() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(r.until) < time.Second
+}
+
 func (r *rush) left() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
