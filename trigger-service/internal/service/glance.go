@@ -48,7 +48,7 @@ func (c *Caller) Glances(ctx context.Context, shown ...resource.Job) ([]Glance, 
 		maps.DeleteFunc(jobs, func(name string, _ *job.Job) bool { return !c.covers(name) })
 		reached := slices.Collect(maps.Values(jobs))
 		asking := c.inspect(each(reached, func(j *job.Job) string { return j.Queue }))
-		outcomes, err := tx.Outcomes(jobIDs(reached), GlanceOutcomes)
+		outcomes, err := tx.Outcomes(jobIDs(reached), GlanceOutcomes, schemas.FinalStates...)
 		<-asking.Done()
 		return each(shown, func(s resource.Job) Glance {
 			g := Glance{Job: s}

@@ -56,15 +56,16 @@ type Outcome struct {
 	State schemas.State
 }
 
-// Outcomes reads the last n outcomes of each of the jobs, oldest first, from an index alone.
-func (tx *Tx) Outcomes(jobs []int64, n int) (map[int64][]Outcome, error) {
+// Outcomes reads the last n outcomes of each of the jobs among some states, oldest
+// first. Each range is spelled out, since with GROUP BY the server may read them whole.
+func (tx *Tx) Outcomes(jobs []int64, n int, states ...schemas.State) (map[int64][]Outcome, error) {
 	if len(jobs) == 0 {
 		return nil, nil
 	}
 	var ranges []string
 	var args []any
 	for _, id := range jobs {
-		for _, state := range schemas.FinalStates {
+		for _, state := range states {
 			ranges = append(ranges, "(SELECT job_id, id, state FROM finished_runs FORCE INDEX (by_job) WHERE job_id = ? AND state = ? ORDER BY id DESC"+limit(n)+")")
 			args = append(args, id, state)
 		}
@@ -97,9 +98,6 @@ func (tx *Tx) SampleTriggers(jobs []int64, n int) (triggers []*job.Trigger, whol
 
 // FailedLast finds those of the jobs whose latest failed run is later than any that succeeded.
 func (tx *Tx) FailedLast(jobs []int64) ([]int64, error) {
-	if len(jobs) == 0 {
-		return nil, nil
-	}
-	return tx.numbers(`SELECT job_id FROM (SELECT job_id, state, MAX(id) id FROM finished_runs FORCE INDEX (by_job) WHERE job_id IN `+marks(len(jobs))+`
-		GROUP BY job_id, state) latest WHERE state IN ('succeeded', 'failed') GROUP BY job_id HAVING MAX(id) = MAX(IF(state = 'failed', id, NULL))`, arguments(jobs)...)
+	outcomes, err := tx.Outcomes(jobs, 1, schemas.Succeeded, schemas.Failed)
+	return slices.DeleteFunc(slices.Clone(jobs), func(id int64) bool { return outcomes[id] == nil || outcomes[id][0].State != schemas.Failed }), err
 }

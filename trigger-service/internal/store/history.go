@@ -126,15 +126,15 @@ func (tx *Tx) Tallies(jobs []int64) (map[int64]Tally, error) {
 
 // LatestFinished finds the latest finished run of each of the jobs.
 func (tx *Tx) LatestFinished(jobs []int64) (map[int64]*job.Run, error) {
-	latest := map[int64]*job.Run{}
-	if len(jobs) == 0 {
-		return latest, nil
-	}
-	ids, err := tx.ids("SELECT MAX(id) FROM (SELECT job_id, MAX(id) id FROM finished_runs FORCE INDEX (by_job) WHERE job_id IN "+
-		marks(len(jobs))+" GROUP BY job_id, state) each_state GROUP BY job_id", arguments(jobs)...)
+	outcomes, err := tx.Outcomes(jobs, 1, schemas.FinalStates...)
 	if err != nil {
 		return nil, err
 	}
+	var ids []job.ID
+	for _, last := range outcomes {
+		ids = append(ids, last[0].Run)
+	}
+	latest := map[int64]*job.Run{}
 	runs, err := tx.RunSummaries(ids)
 	for _, r := range runs {
 		latest[r.Lane.Job] = r
