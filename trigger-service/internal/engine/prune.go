@@ -46,9 +46,9 @@ func (p *pruner) pass(ctx context.Context) (time.Duration, error) {
 	}
 	// Resting in proportion leaves most of a busy database to the runs.
 	if p.engine.claimer.rush.lately() {
-		return 20 * time.Since(began), nil
+		return 30 * time.Since(began), nil
 	}
-	return 4 * time.Since(began), nil
+	return 9 * time.Since(began), nil
 }
 
 func (p *pruner) survey(tx *store.Tx) error {
