@@ -5,19 +5,32 @@ package widget
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"fmt"
 	"net/http"
+	"regexp"
 	"time"
 )
 
 // Path is where a node serves Script.
 const Path = "/widget/belfry-schedule.js"
 
+//go:embed src/*.js
+var sources embed.FS
+
 // Script defines the element. It loads as a module or as a classic script.
-//
-//go:embed belfry-schedule.js
-var Script []byte
+var Script = join("spellings", "fields", "editor", "styles", "element")
+
+// join puts modules in one scope, each after those that it imports, so that a page needs one file and Belfry no bundler.
+func join(modules ...string) []byte {
+	links := regexp.MustCompile(`(?m)^(import .*\n|export )`)
+	script := []byte("(() => {\n'use strict';\n")
+	for _, name := range modules {
+		source, _ := sources.ReadFile("src/" + name + ".js") // It is embedded.
+		script = append(script, links.ReplaceAll(source, nil)...)
+	}
+	return append(script, "})();\n"...)
+}
 
 // Handler serves Script to pages of any origin.
 func Handler() http.Handler {
