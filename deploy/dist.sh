@@ -21,7 +21,8 @@ for platform in $platforms; do
 	echo "Building $name.tar.gz"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$stage/$name/belfry" \
 		-ldflags "-s -w -X $(go list -m)/trigger-service/internal/cli.release=$version" ./trigger-service/cmd/belfry
-	mkdir "$stage/$name/deploy"
+	mkdir -p "$stage/$name/deploy/monitoring"
+	cp deploy/monitoring/rules.yml deploy/monitoring/dashboard.json "$stage/$name/deploy/monitoring"
 	cp -R docs "$stage/$name"
 	cp -R deploy/kubernetes deploy/rabbitmq deploy/systemd "$stage/$name/deploy"
 	tar -czf "$out/$name.tar.gz" -C "$stage" "$name"

@@ -78,9 +78,9 @@ func TestComposeTakesTheStackOnlyWithEveryPassword(t *testing.T) {
 func TestSystemdFindsTheUnitsSoundAndConfined(t *testing.T) {
 	t.Parallel()
 	program := systemdAnalyze(t)
-	for _, name := range []string{"belfry.service", "belfry-worker@.service"} {
+	for _, name := range []string{"belfry.service", "belfry-worker@.service", "belfry-crontab@.service"} {
 		analyze := func(text string, args ...string) *exec.Cmd {
-			path := filepath.Join(t.TempDir(), strings.Replace(name, "@", "@reports.daily", 1))
+			path := filepath.Join(t.TempDir(), strings.Replace(name, "@", "@reports", 1))
 			// The program that a unit starts must exist.
 			require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "/usr/local/bin/belfry", "/bin/true")), 0o644))
 			return exec.Command(program, append(args, path)...)
@@ -90,8 +90,11 @@ func TestSystemdFindsTheUnitsSoundAndConfined(t *testing.T) {
 		unit := read(t, "systemd/"+name)
 
 		run(t, analyze(unit, verify...))
-		t.Log(find(t, run(t, analyze(unit, confined...)), `(Overall exposure.*)`))
 		assert.Contains(t, refusal(t, analyze(broken(t, unit, "RestartSec=", "RestartSecs="), verify...)), "RestartSecs")
+		if strings.Contains(name, "crontab") {
+			continue
+		}
+		t.Log(find(t, run(t, analyze(unit, confined...)), `(Overall exposure.*)`))
 		assert.Contains(t, refusal(t, analyze(broken(t, unit, "CapabilityBoundingSet=\n", ""), confined...)), "Overall exposure")
 	}
 }

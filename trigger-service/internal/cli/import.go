@@ -136,6 +136,11 @@ belfry import crontab /etc/crontab --system --tz UTC --source web-1 --worker-fil
 			return nil, err
 		}
 		// Commands and their variables often hold passwords.
+		if old, err := os.Stat(workerFile); err == nil && old.Mode().IsRegular() {
+			if err := os.Chmod(workerFile, 0o600); err != nil {
+				return nil, err
+			}
+		}
 		return result, os.WriteFile(workerFile, text, 0o600)
 	})
 	cmd.Flags().BoolVar(&system, "system", false, "Each entry names a user before its command, as in /etc/crontab and /etc/cron.d.")

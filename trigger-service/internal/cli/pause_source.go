@@ -28,6 +28,7 @@ func (a *app) onJobs(cmd *cobra.Command, done string, ofJob, ofSource jobChange)
 			return a.printOutcome(outcome, err, "job "+args[0], done)
 		}
 		outcome, err := ofSource(api, ctx, source)
+		defer a.printPassed(outcome.Passed, resource.TriggerRef{Job: "JOB"})
 		thing := "source " + source
 		if outcome.Changed {
 			thing = output.Count(outcome.Jobs, "job") + " of " + thing

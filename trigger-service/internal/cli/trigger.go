@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/belfry/belfry/trigger-service/client"
 	"github.com/belfry/belfry/trigger-service/internal/cli/fieldflag"
 	"github.com/belfry/belfry/trigger-service/internal/cli/output"
+	"github.com/belfry/belfry/trigger-service/internal/job"
 )
 
 func (a *app) trigger() *cobra.Command {
@@ -31,10 +31,7 @@ func (a *app) onTrigger(cmd *cobra.Command, run func(context.Context, *client.Cl
 }
 
 func triggerName(ref resource.TriggerRef) string {
-	if ref.Owner != "" {
-		return fmt.Sprintf("%s/%s of %q", ref.Job, ref.Name, ref.Owner)
-	}
-	return ref.Job + "/" + ref.Name
+	return job.TriggerName(ref.Job, ref.Owner, ref.Name)
 }
 
 // scheduleKinds are the fields of which a trigger has exactly one.

@@ -78,12 +78,7 @@ func (o workOptions) check() (time.Duration, error) {
 	if err := schemas.CheckName(o.job); err != nil && o.file == "" {
 		problems.Addf("job", "%v", err)
 	}
-	if err := schemas.CheckName(o.queue); err != nil && o.queue != "" {
-		problems.Addf("queue", "%v", err)
-	}
-	if o.concurrency < 1 || o.concurrency > workfile.MaxConcurrency {
-		problems.Addf("concurrency", "%d is out of range: use 1 to %d", o.concurrency, workfile.MaxConcurrency)
-	}
+	problems = append(problems, workfile.CheckQueue(o.queue, &o.concurrency)...)
 	grace, err := schedule.ParseDuration(o.grace)
 	if err != nil {
 		problems.Addf("grace", "%v", err)

@@ -136,6 +136,10 @@ func (d *decoder) list(node *yaml.Node, into reflect.Value, path string) {
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 	for i, item := range items {
+		if item = target(item); isNull(item) && into.Type().Elem().Kind() == reflect.String {
+			// In a command, ~ and null are arguments.
+			into.Index(i).SetString(item.Value)
+		}
 		d.decode(item, into.Index(i), index(path, i))
 	}
 }

@@ -263,3 +263,12 @@ func BenchmarkRead10000Triggers(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestNullInAListOfTextIsText(t *testing.T) {
+	type command struct {
+		Words []string `json:"words"`
+	}
+	file, err := deffile.Read[command]("worker.yaml", strings.NewReader("words: [rsync, ~, null]"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"rsync", "~", "null"}, file.Documents[0].Words)
+}

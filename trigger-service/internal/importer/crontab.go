@@ -96,17 +96,21 @@ func (c *crontab) add(place, line string) {
 	if minutes, _ := strconv.Atoi(c.env["RANDOM_DELAY"]); minutes > 0 {
 		t.Jitter = fmt.Sprint(minutes, "m")
 	}
-	if !c.addTrigger(place, &j, t) || !c.addJob(place, j) {
+	if !c.addTrigger(place, &j, t) {
 		return
 	}
-	c.Worker.Jobs = append(c.Worker.Jobs, c.work(j.Name, e))
-	if background.MatchString(e.command) && !strings.Contains(e.command, "setsid") {
+	switch detaches, silences := ampersands(e.command); {
+	case detaches:
+		hold(&j)
 		c.lose(place, "the command leaves a process in the background with &, and the worker ends such processes with the run; drop the & or use setsid")
+	case silences && !strings.HasSuffix(c.env["SHELL"], "bash"):
+		e.command += "\ncode=$?; wait; exit $code"
+		c.note(place, "some shells read &> as a background job, which the run now waits for; write >FILE 2>&1, or its failures may go unseen")
+	}
+	if c.addJob(place, j) {
+		c.Worker.Jobs = append(c.Worker.Jobs, c.work(j.Name, e))
 	}
 }
-
-// background is an & that is last in a command or a subshell.
-var background = regexp.MustCompile(`[^&\\]&\s*(\)|$)`)
 
 func (c *crontab) work(name string, e entry) workfile.Job {
 	env := maps.Clone(c.env)

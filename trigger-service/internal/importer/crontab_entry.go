@@ -75,24 +75,3 @@ func pickRandom(f cronField, item, command string) string {
 	}
 	return fmt.Sprint(from + int(crc32.ChecksumIEEE([]byte(command))>>1)%(to-from+1))
 }
-
-var (
-	// preamble is quoted text, and the steps that come before the real work.
-	preamble = regexp.MustCompile(`'[^']*'|"[^"]*"|(^|[\s({])(cd|test|\[|command|sleep|source|export|\.)\s[^;&|]*`)
-	// wrapper is a word that leads up to the program.
-	wrapper  = regexp.MustCompile(`^(-.*|\d+[smh]?|.*\.lock|(.*/)?(nice|ionice|nohup|setsid|flock|timeout|env|exec|sudo|(ba|da|z)?sh|php[\d.]*|python[\d.]*|perl|ruby|node))$`)
-	filePath = regexp.MustCompile(`^[\pL\pN_./~$-]*[\pL\pN]$`)
-)
-
-// programOf picks the word of a shell command that best names it.
-func programOf(command string) string {
-	for word := range strings.FieldsSeq(preamble.ReplaceAllString(command, " ")) {
-		if word = strings.Trim(word, "();"); strings.Contains(word, ">") {
-			break
-		}
-		if filePath.MatchString(word) && !wrapper.MatchString(word) {
-			return word
-		}
-	}
-	return "command"
-}

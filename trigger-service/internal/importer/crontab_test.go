@@ -1,6 +1,8 @@
 package importer_test
 
 import (
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -84,8 +86,10 @@ func TestJobsAreNamedAfterTheirPrograms(t *testing.T) {
 		"PASS='a secret b' nice -n 5 flock /run/x.lock sendReport":   `^old\.send-report-\w{6} sendReport$`,
 		"test -x /usr/sbin/anacron || { cd / && run-parts /etc/x; }": `^old\.run-parts-\w{6} run-parts$`,
 		"/usr/bin/php8.2 /var/www/cron.php > /dev/null 2>&1":         `^old\.cron-\w{6} /var/www/cron.php$`,
-		"/opt/备份.sh":                     `^old\.\w{6}-\w{6} /opt/备份.sh$`,
-		"/" + strings.Repeat("long", 60): `^old\.(long)+-\w{6} `,
+		"${BIN}/sync.sh --token abc123":                              `^old\.command-\w{6} command$`,
+		`"$HOME/bin/sync.sh" hunter2`:                                `^old\.command-\w{6} command$`,
+		"/opt/备份.sh":                                                 `^old\.\w{6}-\w{6} /opt/备份.sh$`,
+		"/" + strings.Repeat("long", 60):                             `^old\.(long)+-\w{6} `,
 	} {
 		job := named(t, crontab(t, "@daily "+command, false), "old")
 		assert.Regexp(t, want, job.Name+" "+job.Description)
@@ -132,4 +136,20 @@ func TestEveryEntryBecomesAJobOrALoss(t *testing.T) {
 			assert.Equal(t, 1, len(result.Definitions.Jobs)+result.Losses())
 		}
 	})
+}
+
+func TestACommandThatMightBeCutShortIsHeldOrWaitedFor(t *testing.T) {
+	for command, held := range map[string]bool{
+		"a &": true, "a & b": true, "a & # why": true, "a &>/dev/null &": true,
+		"a & b & wait": false, "setsid a &": false, "a && b 2>&1": false, `curl 'x?a&b' y?c\&d`: false, "a # R&D": false, "a &>/dev/null": false,
+	} {
+		result := crontab(t, "@daily "+command, false)
+		assert.Equal(t, held, result.Definitions.Jobs[0].Triggers[0].Paused != nil, command)
+		assert.Equal(t, held, result.Losses() == 1, command)
+	}
+
+	done := filepath.Join(t.TempDir(), "done")
+	command := crontab(t, "@daily (sleep 0.2; touch "+done+") &>/dev/null", false).Worker.Jobs[0].Command
+	require.NoError(t, exec.CommandContext(t.Context(), command[0], command[1:]...).Run())
+	assert.FileExists(t, done)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/trigger-service/internal/deffile"
+	"github.com/belfry/belfry/trigger-service/internal/job"
 )
 
 // cronJob is the part of a Kubernetes CronJob that bears on when and how it runs.
@@ -120,13 +121,13 @@ func (m manifests) add(path string, c cronJob) {
 		return
 	}
 	t := definition.Trigger{Name: "schedule", Misfire: "once"}
-	if deadline := spec.StartingDeadlineSeconds; deadline != nil {
-		t.Misfire, t.MisfireAfter = "skip", seconds(max(*deadline, 1))
-	}
 	var err error
 	if t.Schedule, err = kubernetesSchedule(spec.Schedule, cmp.Or(spec.TimeZone, m.Zone)); err != nil {
 		m.lose(m.place(path+".spec.schedule"), "%v", err)
 		return
+	}
+	if deadline := spec.StartingDeadlineSeconds; deadline != nil {
+		m.setDeadline(m.place(path+".spec.startingDeadlineSeconds"), &t, max(*deadline, 1))
 	}
 	if !m.addTrigger(m.place(path+".spec.schedule"), &j, t) {
 		return
@@ -137,6 +138,15 @@ func (m manifests) add(path string, c cronJob) {
 	}
 	m.setPolicies(path+".spec.jobTemplate.spec.", &j, pods)
 	m.addJob(m.place(path), j)
+}
+
+// setDeadline keeps to Kubernetes in starting only the latest missed slot, where misfire_after would start all within it.
+func (m manifests) setDeadline(place string, t *definition.Trigger, deadline int64) {
+	if timing, problems := job.CompileTiming(*t, nil); len(problems) == 0 && float64(deadline) > timing.MinGap(m.Now).Seconds() {
+		m.note(place, "the deadline spans more than one slot, so after an outage the latest missed slot runs, however late")
+		return
+	}
+	t.Misfire, t.MisfireAfter = "skip", seconds(deadline)
 }
 
 func (m manifests) setPolicies(path string, j *definition.Job, spec kubernetesJob) {

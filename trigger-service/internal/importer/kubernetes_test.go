@@ -103,3 +103,9 @@ func TestWhatACronJobCannotCarryOverIsListedByLine(t *testing.T) {
 		"^k8s.yaml:9: .*podFailurePolicy", "^k8s.yaml:11: .*attempts", "^k8s.yaml:13: .*metadata.name", `^k8s.yaml:15: .*"Cronjob"`, "^k8s.yaml:17: .*not a Kubernetes object")
 	assert.Len(t, result.Definitions.Jobs, 1)
 }
+
+func TestALongDeadlineDoesNotReplayAnOutage(t *testing.T) {
+	trigger := named(t, kubernetes(t, cronJob("often", `schedule: "*/5 * * * *", startingDeadlineSeconds: 3600`)), "often").Triggers[0]
+	assert.Equal(t, "once", trigger.Misfire)
+	assert.Empty(t, trigger.MisfireAfter)
+}

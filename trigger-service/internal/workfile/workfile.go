@@ -57,7 +57,7 @@ func Resolve(documents []File, getenv func(string) string) (entries []Entry, pro
 	named, limited := map[string]string{}, map[string]Entry{}
 	for d, document := range documents {
 		top := fmt.Sprintf("documents[%d]", d)
-		problems.Nest(top, checkQueue(document.Queue, document.Concurrency))
+		problems.Nest(top, CheckQueue(document.Queue, document.Concurrency))
 		for j, job := range document.Jobs {
 			e := Entry{Job: job, Path: fmt.Sprintf("%s.jobs[%d]", top, j)}
 			problems.Nest(e.Path, job.check())
@@ -85,7 +85,8 @@ func Resolve(documents []File, getenv func(string) string) (entries []Entry, pro
 	return entries, problems
 }
 
-func checkQueue(queue string, concurrency *int) (problems definition.Problems) {
+// CheckQueue checks a queue and its concurrency, either of which may be unset.
+func CheckQueue(queue string, concurrency *int) (problems definition.Problems) {
 	if err := schemas.CheckName(queue); err != nil && queue != "" {
 		problems.Addf("queue", "%v", err)
 	}
@@ -96,7 +97,7 @@ func checkQueue(queue string, concurrency *int) (problems definition.Problems) {
 }
 
 func (j Job) check() definition.Problems {
-	problems := checkQueue(j.Queue, j.Concurrency)
+	problems := CheckQueue(j.Queue, j.Concurrency)
 	if err := schemas.CheckName(j.Name); err != nil {
 		problems.Addf("name", "%v", err)
 	}
