@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS waiting_runs (
   patient      BOOL NOT NULL,
   KEY by_lane (job_id, patient, lane, due_at),
   KEY by_due (job_id, due_at),
+  KEY by_owner (owner),
   KEY by_check (check_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=ascii COLLATE=ascii_bin;
 
@@ -58,7 +59,7 @@ CREATE TABLE IF NOT EXISTS finished_runs (
   ended_at     DATETIME(6) NOT NULL,
   KEY by_job (job_id, state),
   KEY by_state (state),
-  KEY by_trigger (owner, job_id, trigger_name)
+  KEY by_trigger (owner, trigger_name, job_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=ascii COLLATE=ascii_bin;
 
 -- The attempts that went wrong.

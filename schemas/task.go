@@ -102,3 +102,6 @@ type Retry struct {
 	BackoffMS    int64 `json:"backoff_ms"`
 	MaxBackoffMS int64 `json:"max_backoff_ms"`
 }
+
+// MaxNesting is how deep a payload or an output may go. It leaves room for the envelope within what JSON parsers accept.
+const MaxNesting = 64

@@ -34,7 +34,8 @@ func (b *bench) pages(ctx context.Context) error {
 		r := failed.Items[0]
 		owner, err1 := s.CreateToken(ctx, resource.NewToken{Name: "owner", Role: resource.Operator, Owner: r.Owner})
 		team, err2 := s.CreateToken(ctx, resource.NewToken{Name: "team", Role: resource.Operator, Jobs: "past1*"})
-		if err := errors.Join(err1, err2); err != nil {
+		quiet, err3 := s.CreateToken(ctx, resource.NewToken{Name: "quiet", Role: resource.Operator, Jobs: "job0001*"})
+		if err := errors.Join(err1, err2, err3); err != nil {
 			return err
 		}
 		names := strings.NewReplacer("JOB", r.Job, "OWNER", r.Owner, "RUN", r.ID)
@@ -48,6 +49,7 @@ func (b *bench) pages(ctx context.Context) error {
 				/api/v1/dead-letters /api/v1/workers /api/v1/nodes /api/v1/calendars /api/v1/tokens /api/v1/audit /api/v1/channels /api/v1/alerts`},
 			{", an owner", owner.Secret, "/triggers /runs /dead-letters"},
 			{", some jobs", team.Secret, "/ /jobs /triggers /runs /dead-letters /audit"},
+			{", jobs that never ran", quiet.Secret, "/ /runs"},
 		} {
 			for path := range strings.FieldsSeq(reader.paths) {
 				times, err := s.timeLoads(ctx, names.Replace(path), reader.token)

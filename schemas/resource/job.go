@@ -33,7 +33,7 @@ type JobQuery struct {
 
 // Pause stops a job or a trigger from making runs.
 type Pause struct {
-	Reason     string `json:"reason,omitempty" maxLength:"500"`
+	Reason     string `json:"reason,omitempty" doc:"Up to 500 characters."`
 	CancelLive bool   `json:"cancel_live,omitempty" doc:"Also cancel the runs that are live."`
 }
 

@@ -79,7 +79,7 @@ func (c Config) call(ctx context.Context, task *worker.Task[json.RawMessage]) er
 	// The status has told the outcome, so an answer that is cut short changes nothing.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, schemas.MaxOutput+1))
 	if response.StatusCode/100 == 2 {
-		if len(body) > schemas.MaxOutput || !json.Valid(body) {
+		if len(body) > schemas.MaxOutput || !json.Valid(body) || wire.Deeper(body, schemas.MaxNesting) {
 			return nil
 		}
 		return task.SetOutput(json.RawMessage(bytes.ToValidUTF8(body, []byte("?"))))

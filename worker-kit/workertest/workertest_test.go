@@ -21,7 +21,7 @@ import (
 type task = worker.Task[any]
 
 func TestHowAHandlerEndsDecidesTheOutcome(t *testing.T) {
-	nested := strings.Repeat("[", 9998) + strings.Repeat("]", 9998)
+	nested := strings.Repeat("[", 65) + strings.Repeat("]", 65)
 	for name, c := range map[string]struct {
 		end   func(*task) error
 		state schemas.State

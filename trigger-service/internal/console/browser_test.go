@@ -40,6 +40,12 @@ func TestAJobIsCreatedWithThePickerAndWatchedAsItRuns(t *testing.T) {
 	p.Fill(picker+"#kind", "Cron")
 	p.Fill(picker+"#cron", "0 3 29 2 *")
 	p.AwaitText(picker+".reading", "February")
+	p.AllowErrors("status of 422")
+	p.Fill("[name=calendar]", "missing")
+	p.Focus(picker + "#cron")
+	p.AwaitText(picker+".reading", "no calendar")
+	p.Run("$('[name=calendar]').value = '', $('[name=calendar]').dispatchEvent(new Event('change', {bubbles: true}))")
+	p.AwaitText(picker+".reading", "February")
 	p.Click("footer .primary")
 	p.AwaitText("#trigger", "0 3 29 2 *")
 

@@ -58,14 +58,6 @@ func lacksWorker(j resource.Job) bool {
 	return j.Workers == 0 && j.State == "active" && *j.Effective.Results
 }
 
-// workCommand starts a worker for a job.
-func workCommand(j resource.Job) string {
-	if j.Effective.Queue != j.Name {
-		return "belfry work --job " + j.Name + " --queue " + j.Effective.Queue + " -- COMMAND"
-	}
-	return "belfry work --job " + j.Name + " -- COMMAND"
-}
-
 // fileWarning tells of the file that owns a definition, if one does.
 func fileWarning(source, thing string) string {
 	if source == "" {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
 )
@@ -18,7 +19,7 @@ import (
 // sweep of all lanes stands in for a node that died before it could nudge.
 type admitter struct {
 	engine *Engine
-	nudged signal
+	nudged pause.Signal
 
 	mu    sync.Mutex
 	lanes map[job.Lane]bool
@@ -32,13 +33,13 @@ type admitter struct {
 const sweepEvery = time.Second
 
 func newAdmitter(e *Engine) *admitter {
-	return &admitter{engine: e, nudged: newSignal(), lanes: map[job.Lane]bool{}, unheard: map[job.Lane]time.Time{}}
+	return &admitter{engine: e, nudged: pause.NewSignal(), lanes: map[job.Lane]bool{}, unheard: map[job.Lane]time.Time{}}
 }
 
 func (a *admitter) nudge(lanes []job.Lane) {
 	if len(lanes) > 0 {
 		a.note(lanes)
-		a.nudged.raise()
+		a.nudged.Raise()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
@@ -22,7 +23,7 @@ const (
 // claimer fires due triggers.
 type claimer struct {
 	engine  *Engine
-	planned signal
+	planned pause.Signal
 	rush    rush
 
 	next     store.Claim
@@ -30,7 +31,7 @@ type claimer struct {
 }
 
 func newClaimer(e *Engine) *claimer {
-	return &claimer{engine: e, planned: newSignal(), next: store.Claim{Limit: firstBatch}}
+	return &claimer{engine: e, planned: pause.NewSignal(), next: store.Claim{Limit: firstBatch}}
 }
 
 // haul is what one claim found.

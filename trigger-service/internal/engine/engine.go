@@ -29,6 +29,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
@@ -59,8 +60,8 @@ type Engine struct {
 	announcer *announcer
 	pulse     *pulse
 	recovery  *recovery
-	followUps signal
-	events    signal
+	followUps pause.Signal
+	events    pause.Signal
 	activity  activity
 	onEnded   []func([]*job.Run)
 
@@ -75,7 +76,7 @@ func New(ctx context.Context, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Config: config, installation: installation, followUps: newSignal(), events: newSignal()}
+	e := &Engine{Config: config, installation: installation, followUps: pause.NewSignal(), events: pause.NewSignal()}
 	e.claimer, e.admitter, e.outbox, e.routes = newClaimer(e), newAdmitter(e), newOutbox(e), newRoutes(e)
 	e.announcer, e.pulse, e.recovery = newAnnouncer(), newPulse(e), newRecovery(e)
 	e.OnEnded(e.activity.note)
@@ -188,13 +189,13 @@ func (e *Engine) Transact(ctx context.Context, fn func(*store.Tx) error) error {
 	e.outbox.send(ctx, effects.Publish)
 	e.admitter.nudge(effects.Lanes)
 	if effects.Events {
-		e.events.raise()
+		e.events.Raise()
 	}
 	if effects.Planned {
-		e.claimer.planned.raise()
+		e.claimer.planned.Raise()
 	}
 	if effects.FollowUps {
-		e.followUps.raise()
+		e.followUps.Raise()
 	}
 	return nil
 }

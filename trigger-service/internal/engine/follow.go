@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -84,10 +83,15 @@ func (f *follower) attend(ids []job.ID) error {
 }
 
 // workers lists the live workers that can be sent a job's runs, longest known first.
+// A node that has just started knows of none, since their heartbeats may be in a backlog.
 func (f *follower) workers(j *job.Job) ([]string, error) {
+	heard := f.engine.Heard()
+	if heard.IsZero() {
+		return nil, nil
+	}
 	if f.roster == nil {
 		var err error
-		if f.roster, err = f.tx.Roster(cmp.Or(f.engine.Heard(), f.tx.Now())); err != nil {
+		if f.roster, err = f.tx.Roster(heard); err != nil {
 			return nil, err
 		}
 	}

@@ -8,18 +8,6 @@ import (
 	"github.com/belfry/belfry/internal/pause"
 )
 
-// signal wakes a loop. Raising it several times wakes it once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 const (
 	// poll is how soon a node notices work that another node has stored.
 	poll = 250 * time.Millisecond
@@ -32,7 +20,7 @@ const (
 // loop repeats a pass, which says how long it can wait unless woken.
 type loop struct {
 	doing string
-	wake  signal
+	wake  pause.Signal
 	pass  func(context.Context) (time.Duration, error)
 }
 

@@ -30,7 +30,7 @@ const (
 type outbox struct {
 	engine  *Engine
 	batches chan []parcel
-	changed signal
+	changed pause.Signal
 
 	mu   sync.Mutex
 	held map[job.ID]hold
@@ -54,7 +54,7 @@ type hold struct {
 }
 
 func newOutbox(e *Engine) *outbox {
-	return &outbox{engine: e, batches: make(chan []parcel, 1), changed: newSignal(), held: map[job.ID]hold{}}
+	return &outbox{engine: e, batches: make(chan []parcel, 1), changed: pause.NewSignal(), held: map[job.ID]hold{}}
 }
 
 func (o *outbox) open() bool {
@@ -71,7 +71,7 @@ func (o *outbox) send(ctx context.Context, dispatches []store.Dispatch) {
 			parcels[i].Dispatch, o.held[d.Run.ID] = d, hold{since: now}
 		}
 		o.mu.Unlock()
-		o.changed.raise()
+		o.changed.Raise()
 		o.enqueue(ctx, parcels)
 	}
 }
@@ -97,7 +97,7 @@ func (o *outbox) run(ctx context.Context, conn *broker.Conn) error {
 			for {
 				select {
 				case parcels := <-o.batches:
-					o.publish(ctx, conn, o.engine.routes.sift(parcels))
+					o.publish(ctx, conn, o.engine.routes.sift(o.stillHeld(parcels)))
 				case <-ctx.Done():
 					return
 				}
@@ -106,6 +106,16 @@ func (o *outbox) run(ctx context.Context, conn *broker.Conn) error {
 	}
 	group.Wait()
 	return context.Cause(ctx)
+}
+
+// stillHeld leaves out the parcels that were given up while they waited for a connection.
+func (o *outbox) stillHeld(parcels []parcel) []parcel {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.DeleteFunc(parcels, func(p parcel) bool {
+		_, held := o.held[p.Run.ID]
+		return !held
+	})
 }
 
 func (o *outbox) publish(ctx context.Context, conn *broker.Conn, parcels []parcel) {
@@ -191,6 +201,7 @@ func (o *outbox) settle(ctx context.Context) (time.Duration, error) {
 	pause.For(ctx, markAfter/2)
 	var queued, slow, ended []job.ID
 	refusals := map[job.ID]error{}
+	cutOff := o.engine.publishing.Load() == nil || o.engine.listening.Load() == nil
 	o.mu.Lock()
 	patience := markAfter
 	if len(o.held) > store.BatchSize {
@@ -202,6 +213,9 @@ func (o *outbox) settle(ctx context.Context) (time.Duration, error) {
 			ended, refusals[id] = append(ended, id), h.refusal
 		case h.confirmed && age > patience:
 			queued = append(queued, id)
+		case !h.confirmed && age > renewAfter && cutOff:
+			// Its lease is left to end, so that a node with a connection takes it.
+			delete(o.held, id)
 		case !h.confirmed && age > renewAfter:
 			slow, o.held[id] = append(slow, id), hold{since: time.Now()}
 		}

@@ -51,7 +51,7 @@ func (f *follower) sweep(r *job.Run, states []schemas.State, shelf store.Shelf, 
 
 func (f *follower) size(r *job.Run, j *job.Job) error {
 	workers, err := f.workers(j)
-	if len(workers) == 0 && !f.engine.recovery.settled() {
+	if len(workers) == 0 && (f.engine.Heard().IsZero() || !f.engine.recovery.settled()) {
 		r.Postpone(f.tx.Now())
 	} else {
 		r.Size(workers, f.tx.Now())
@@ -101,6 +101,10 @@ func (f *follower) discardParts(run job.ID) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
+	// A retry moves a run against the order of the search, which may then have missed it.
+	if again, err := f.tx.Runs([]job.ID{run}, store.Anywhere...); err != nil || len(again) > 0 {
+		return err
+	}
 	if err := f.tx.ChangeRuns(ids, []store.Shelf{store.Active}, func(part *job.Run) bool { return part.Abandon("its run was deleted", f.tx.Now()) }); err != nil {
 		return err
 	}
@@ -108,28 +112,4 @@ func (f *follower) discardParts(run job.ID) error {
 		return err
 	}
 	return f.tx.Attend(run)
-}
-
-// storeEmitted keeps a mapper's subtasks, if its run is still live.
-func storeEmitted(tx *store.Tx, emitted *schemas.Emitted) error {
-	id, sound := job.ReadEmitted(emitted)
-	if !sound {
-		return nil
-	}
-	if runs, err := tx.Runs([]job.ID{id}, store.Active); err != nil || len(runs) == 0 {
-		return err
-	}
-	return tx.SaveEmitted(id, emitted)
-}
-
-// answerRead sends a reducer a page of outputs.
-func (e *Engine) answerRead(tx *store.Tx, worker string, read schemas.Read) (err error) {
-	page := &schemas.Outputs{Read: read}
-	if id, invalid := job.ParseID(read.RunID); invalid == nil && read.First >= 0 && read.First < schemas.MaxParts {
-		page.Outputs, err = tx.SubtaskOutputs(id, read.First)
-	}
-	if err == nil {
-		e.announcer.tell(schemas.WorkerKey(worker), schemas.Control{Outputs: page})
-	}
-	return err
 }

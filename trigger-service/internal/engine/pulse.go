@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/trigger-service/internal/store"
@@ -23,7 +24,7 @@ const tickEvery = 500 * time.Millisecond
 // share in order, so all is recorded up to the oldest of the nodes' last ticks.
 type pulse struct {
 	engine        *Engine
-	ticked, hurry signal
+	ticked, hurry pause.Signal
 	startedAt     time.Time
 
 	mu sync.Mutex
@@ -36,7 +37,7 @@ type pulse struct {
 }
 
 func newPulse(e *Engine) *pulse {
-	return &pulse{engine: e, ticked: newSignal(), hurry: newSignal(), startedAt: e.Store.Now()}
+	return &pulse{engine: e, ticked: pause.NewSignal(), hurry: pause.NewSignal(), startedAt: e.Store.Now()}
 }
 
 func (p *pulse) setListening(listening bool) {
@@ -45,7 +46,7 @@ func (p *pulse) setListening(listening bool) {
 	p.own, p.listeningSince = nil, time.Time{}
 	if listening {
 		p.own, p.listeningSince = new(time.Unix(0, 0)), time.Now()
-		p.hurry.raise()
+		p.hurry.Raise()
 	}
 }
 
@@ -67,18 +68,17 @@ func (p *pulse) recorded(tick time.Time) {
 	p.mu.Lock()
 	p.own = &tick
 	p.mu.Unlock()
-	p.ticked.raise()
-	p.engine.recovery.ticked.raise()
+	p.ticked.Raise()
+	p.engine.recovery.ticked.Raise()
 }
 
-// heard is the time up to which every report has been recorded.
 func (p *pulse) heard() time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.cluster
 }
 
-// Heard is the time up to which every report has been recorded.
+// Heard is the time up to which every report has been recorded. It is zero until that is known.
 func (e *Engine) Heard() time.Time { return e.pulse.heard() }
 
 // heardHere is like heard, but does not wait for other nodes, which may have died.
@@ -97,7 +97,7 @@ func (p *pulse) want(until time.Time) {
 	defer p.mu.Unlock()
 	if until.After(p.wanted) {
 		p.wanted = until
-		p.hurry.raise()
+		p.hurry.Raise()
 	}
 }
 
@@ -151,10 +151,13 @@ func (p *pulse) pass(ctx context.Context) (time.Duration, error) {
 	defer p.mu.Unlock()
 	awaited := p.cluster.Before(p.wanted)
 	if p.nodes = len(ticks); len(ticks) > 0 {
-		p.cluster = slices.MinFunc(ticks, time.Time.Compare)
+		// A node that awaits its first tick holds the time where it was.
+		if oldest := slices.MinFunc(ticks, time.Time.Compare); oldest.Unix() > 0 {
+			p.cluster = oldest
+		}
 	}
 	if awaited {
-		e.admitter.nudged.raise()
+		e.admitter.nudged.Raise()
 	}
 	if p.cluster.Before(p.wanted) && now.Sub(p.wanted) < tickEvery {
 		return 2 * contended, nil

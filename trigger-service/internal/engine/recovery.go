@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
@@ -15,7 +16,7 @@ import (
 // recovery finds the runs whose node, worker or message has gone.
 type recovery struct {
 	engine *Engine
-	ticked signal
+	ticked pause.Signal
 	// grace is how long a task may go unreported after it left its queue, and
 	// slack how late a retry or a report may be without anything being wrong.
 	grace, slack time.Duration
@@ -32,7 +33,7 @@ type sighting struct{ at, drained time.Time }
 
 func newRecovery(e *Engine) *recovery {
 	grace := cmp.Or(e.Grace, 15*time.Second)
-	return &recovery{engine: e, ticked: newSignal(), grace: grace, slack: grace / 5, reached: map[string]time.Time{}}
+	return &recovery{engine: e, ticked: pause.NewSignal(), grace: grace, slack: grace / 5, reached: map[string]time.Time{}}
 }
 
 func (r *recovery) reach(sent map[string]time.Time) {

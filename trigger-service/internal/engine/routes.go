@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 )
@@ -25,7 +26,7 @@ const (
 // so a run whose route is in doubt is parked here while the others go ahead.
 type routes struct {
 	engine  *Engine
-	changed signal
+	changed pause.Signal
 
 	mu     sync.Mutex
 	doubts map[broker.Route]*doubt
@@ -42,7 +43,7 @@ type doubt struct {
 }
 
 func newRoutes(e *Engine) *routes {
-	return &routes{engine: e, changed: newSignal(), doubts: map[broker.Route]*doubt{}, known: map[broker.Route]bool{}}
+	return &routes{engine: e, changed: pause.NewSignal(), doubts: map[broker.Route]*doubt{}, known: map[broker.Route]bool{}}
 }
 
 // sift returns the parcels that can be published now, and parks the others.
@@ -84,7 +85,7 @@ func (r *routes) doubt(route broker.Route, redeclare bool) *doubt {
 		d = &doubt{}
 		r.doubts[route], r.idle = d, append(r.idle, route)
 		delete(r.known, route)
-		r.changed.raise()
+		r.changed.Raise()
 	}
 	d.redeclare = d.redeclare || redeclare
 	return d
@@ -141,7 +142,7 @@ func (r *routes) run(ctx context.Context, conn *broker.Conn) error {
 		case <-r.changed:
 			if route, d := r.next(); d != nil {
 				r.settle(ctx, route, d, establish(conn, route, d.redeclare))
-				r.changed.raise()
+				r.changed.Raise()
 			}
 		}
 	}
@@ -159,7 +160,7 @@ func (r *routes) doubtAll(ctx context.Context) {
 			r.doubt(broker.Route{Job: j.Name, Queue: j.Queue}, false)
 		}
 	}
-	r.changed.raise()
+	r.changed.Raise()
 }
 
 func (r *routes) next() (broker.Route, *doubt) {

@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/trigger-service/internal/schedule"
@@ -113,34 +114,10 @@ func (c *checker) payload(field string, raw json.RawMessage) json.RawMessage {
 		c.Addf(field, "is not UTF-8 text")
 	case compact.Len() > schemas.MaxPayload:
 		c.Addf(field, "is %d bytes of JSON; the limit is 256 KiB", compact.Len())
-	case nesting(compact.Bytes()) > maxNesting:
-		c.Addf(field, "is nested more than %d levels deep", maxNesting)
+	case wire.Deeper(compact.Bytes(), schemas.MaxNesting):
+		c.Addf(field, "is nested more than %d levels deep", schemas.MaxNesting)
 	case compact.String() != "null":
 		return compact.Bytes()
 	}
 	return nil
-}
-
-// maxNesting leaves room for the envelope within what JSON parsers accept.
-const maxNesting = 64
-
-func nesting(valid []byte) int {
-	if bytes.Count(valid, []byte("{"))+bytes.Count(valid, []byte("[")) <= maxNesting {
-		return 0
-	}
-	depth, deepest := 0, 0
-	for tokens := json.NewDecoder(bytes.NewReader(valid)); ; {
-		tokens.UseNumber()
-		token, err := tokens.Token()
-		if err != nil {
-			return deepest
-		}
-		switch token {
-		case json.Delim('{'), json.Delim('['):
-			depth++
-			deepest = max(deepest, depth)
-		case json.Delim('}'), json.Delim(']'):
-			depth--
-		}
-	}
 }

@@ -151,6 +151,18 @@ func (f *Flow) After(name string) []*Job {
 	return jobs
 }
 
+// RetriedWith lists the jobs after one whose runs a retry of its run takes in. A run behind
+// another that is retried is left alone: if it has started, the failure being undone started it.
+func (f *Flow) RetriedWith(name string) []*Job {
+	again := func(name string) bool { return f.Runs[name] != nil && f.Runs[name].retriable() }
+	unsettled := map[string]bool{name: again(name)}
+	return slices.DeleteFunc(f.After(name), func(j *Job) bool {
+		behind := slices.ContainsFunc(j.Parents, func(p Parent) bool { return unsettled[p.Job] })
+		unsettled[j.Name] = behind || again(j.Name)
+		return behind
+	})
+}
+
 // HoldFlow stops any more of a root's flow from starting, or with no reason lets it go on.
 func (r *Run) HoldFlow(reason string) bool {
 	if r.Flow != r.ID || r.head().Cancelled == reason || reason != "" && !r.Head.ClosedAt.IsZero() {

@@ -114,7 +114,7 @@ func Compile(def definition.Job) (*Job, definition.Problems) {
 		MaxWaiting:  c.number("max_waiting", def.MaxWaiting, 100, 1, 10_000),
 		MaxRunning:  c.number("max_running", &def.MaxRunning, 0, 0, 100_000),
 		NoResults:   def.Results != nil && !*def.Results,
-		Lead:        c.duration("lead", def.Lead, 0, 0, time.Minute),
+		Lead:        c.duration("lead", def.Lead, 0, 0, MaxLead),
 		Retention:   c.limit("retention", def.Retention, 30*day, "forever"),
 
 		MaxOwnerTriggers: c.number("owner_limits.max_triggers", limits.MaxTriggers, 100, 1, 10_000),

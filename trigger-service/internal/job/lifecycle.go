@@ -65,7 +65,7 @@ func (r *Run) Dispatch(j *Job, t *Trigger, now time.Time) {
 	if r.Expire(now, now) {
 		return
 	}
-	if t != nil && r.ID == SlotID(t.ID, r.ScheduledAt()) && r.ScheduledAt().After(t.LastRun) {
+	if t != nil && (r.Cause == CauseSlot || r.Cause == CauseCatchUp) && r.ScheduledAt().After(t.LastRun) {
 		r.PreviousAt, t.LastRun = t.LastRun, r.ScheduledAt()
 	}
 	r.Attempt, r.Reason, r.SentAt = 1, "", now
@@ -177,12 +177,16 @@ func (r *Run) Abandon(reason string, now time.Time) bool {
 	return true
 }
 
+func (r *Run) retriable() bool {
+	return !r.Withheld && (r.State == schemas.Failed || r.State == schemas.Cancelled || r.State == schemas.Expired)
+}
+
 // Retry gives a failed, cancelled or expired run a fresh set of attempts under the same id.
 func (r *Run) Retry(j *Job, by string, now time.Time) bool {
-	if r.Withheld || r.State != schemas.Failed && r.State != schemas.Cancelled && r.State != schemas.Expired {
+	if !r.retriable() {
 		return false
 	}
-	r.By, r.Epoch, r.Hop, r.Crashes, r.Losses, r.Refusals = by, r.Epoch+1, 0, 0, 0, 0
+	r.By, r.Epoch, r.Hop, r.Crashes, r.Losses, r.Remaps, r.Refusals = by, r.Epoch+1, 0, 0, 0, 0, 0
 	r.StartedAt, r.FinishedAt, r.EndedAt, r.Worker, r.Reason, r.Output = time.Time{}, time.Time{}, time.Time{}, "", "", nil
 	if r.ID.Part() == 0 {
 		r.Target = ""

@@ -99,6 +99,10 @@ func (r *Run) Remap(j *Job, now time.Time) {
 		r.end(schemas.Failed, "its mapper's subtasks were not numbered in order", now)
 		return
 	}
+	if r.Remaps++; r.Remaps >= maxLosses {
+		r.end(schemas.Failed, fmt.Sprintf("its mapper's subtasks were lost or past the limits %d times", maxLosses), now)
+		return
+	}
 	r.Split = nil
 	r.Vanished(j, now)
 }
@@ -121,7 +125,7 @@ func ReadEmitted(e *schemas.Emitted) (ID, bool) {
 	id, err := ParseID(e.RunID)
 	size := 0
 	for _, payload := range e.Payloads {
-		if size += len(payload); len(payload) > schemas.MaxPayload || !json.Valid(payload) || nesting(payload) > maxNesting {
+		if size += len(payload); len(payload) > schemas.MaxPayload || !json.Valid(payload) || wire.Deeper(payload, schemas.MaxNesting) {
 			return id, false
 		}
 	}
@@ -207,6 +211,8 @@ func (r *Run) Conclude(j *Job, o Outcome, now time.Time) (reduce *Run) {
 		r.end(schemas.Cancelled, r.Cancelling, now)
 	case o.Worst != nil && succeeded < s.Total():
 		r.end(o.Worst.State, fmt.Sprintf("%d of %d parts %s; %s: %s", o.States[o.Worst.State], s.Total(), o.Worst.State, o.Worst.Role(), o.Worst.Reason), now)
+	case succeeded < s.Total():
+		r.end(schemas.Failed, fmt.Sprintf("only %d of its %d parts are on record", succeeded, s.Total()), now)
 	case o.TooLarge && len(j.Dependents) > 0:
 		r.end(schemas.Failed, "its parts succeeded, but their outputs come to more than the 256 KiB that can be passed to dependent jobs", now)
 	default:

@@ -58,8 +58,12 @@ func ReadReport(worker string, r schemas.Report) (Report, error) {
 	r.DelayMS = min(max(r.DelayMS, 0), longest.Milliseconds())
 	r.LeaseMS = boundLease(r.LeaseMS).Milliseconds()
 	r.Error = wire.Clip(r.Error, schemas.MaxError)
-	if len(r.Output) > 0 && (len(r.Output) > schemas.MaxOutput || !json.Valid(r.Output) || nesting(r.Output) > maxNesting) {
-		r.Output, r.Error = nil, cmp.Or(r.Error, "the output was dropped: it is over 64 KiB or too deeply nested")
+	if len(r.Output) > 0 && (len(r.Output) > schemas.MaxOutput || !json.Valid(r.Output) || wire.Deeper(r.Output, schemas.MaxNesting)) {
+		r.Output, r.Error = nil, cmp.Or(r.Error, "its output is over 64 KiB or too deeply nested")
+		// A reducer or a dependent would take the missing output for none.
+		if r.State == schemas.Succeeded {
+			r.State, r.Mapped = schemas.Failed, nil
+		}
 	}
 	return Report{Report: r, ID: id, Worker: worker}, err
 }

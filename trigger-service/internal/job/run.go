@@ -81,6 +81,7 @@ type Details struct {
 	Crashes   int    `json:"crashes,omitempty"`
 	Sends     int    `json:"sends,omitempty"`
 	Losses    int    `json:"losses,omitempty"`
+	Remaps    int    `json:"remaps,omitempty"`
 	Refusals  int    `json:"refusals,omitempty"`
 	Worker    string `json:"worker,omitempty"`
 	TakenOver bool   `json:"taken_over,omitempty"`

@@ -11,6 +11,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/belfry/belfry/internal/wire"
+	worker "github.com/belfry/belfry/worker-kit"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -269,4 +272,48 @@ func TestOnlyAllowedOriginsMayCallFromABrowser(t *testing.T) {
 		response, _ := send(t, s, "", "OPTIONS", "/api/v1/preview", "", "Origin", origin) //nolint:bodyclose // send has closed it.
 		assert.Equal(t, want, response.Header.Get("Access-Control-Allow-Origin"))
 	}
+}
+
+func TestATokenForSomeJobsLearnsNoOtherNames(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	s.Define(definition.Job{Name: "secret"}, definition.Job{Name: "team.report", After: []string{"secret"}}, definition.Job{Name: "team.other"})
+	s.Worker(worker.Config{}, func(w *worker.Worker) {
+		for _, name := range []string{"secret", "team.report", "team.other"} {
+			worker.Handle(w, name, succeed)
+		}
+	})
+	s.Start("secret", resource.Start{})
+	s.Await(s.Start("team.other", resource.Start{}), schemas.Succeeded)
+	dependent := s.AwaitRuns(1, resource.RunQuery{Job: "team.report", State: "succeeded"})[0]
+
+	team := s.As(resource.NewToken{Name: "team", Role: resource.Viewer, Jobs: "team.*"})
+	flow, err := team.Flow(t.Context(), dependent.ID)
+	require.NoError(t, err)
+	require.Len(t, flow, 1)
+	assert.Empty(t, flow[0].After)
+	runs, err := team.Runs(t.Context(), resource.RunQuery{})
+	require.NoError(t, err)
+	assert.Len(t, runs.Items, 2)
+	s.Until(func(c *assert.CollectT) {
+		workers, err := team.Workers(t.Context())
+		require.NoError(c, err)
+		assert.Contains(c, fmt.Sprint(workers), "team.report")
+		assert.NotContains(c, fmt.Sprint(workers), "secret")
+	})
+}
+
+func TestErasingAnOwnerLeavesNoAuditEntryAboutThem(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	s.Define(definition.Job{Name: "report", Triggers: []definition.Trigger{{Name: "mine", Owner: "customer-7", Schedule: definition.Schedule{Cron: yearly}}}})
+	s.As(resource.NewToken{Name: "customer", Role: resource.Viewer, Owner: "customer-7"})
+	_, err := s.Backfill(t.Context(), "report", resource.Backfill{From: "2025-01-01", To: "2026-01-01", Owner: "customer-7"})
+	require.NoError(t, err)
+	_, err = s.EraseOwner(t.Context(), "customer-7")
+	require.NoError(t, err)
+	trail, err := s.Audit(t.Context(), resource.AuditQuery{})
+	require.NoError(t, err)
+	require.NotEmpty(t, trail.Items)
+	assert.NotContains(t, string(wire.MustMarshal(trail)), "customer-7")
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -228,4 +229,41 @@ func TestMovingAJobToAnotherQueueDeliversOnce(t *testing.T) {
 	s.Await(s.Start("mover", byHand), schemas.Queued)
 	awaitDepth(t, s, "belfry.queue.shared", 1)
 	awaitDepth(t, s, "belfry.queue.mover", 0)
+}
+
+func TestAJobsBackfillLeavesOutPausedTriggers(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	daily := definition.Schedule{Cron: "@daily"}
+	s.Define(definition.Job{Name: "report", Triggers: []definition.Trigger{{Name: "on", Schedule: daily}, {Name: "off", Schedule: daily, Paused: new(true)}}})
+	for named, want := range map[string]string{"": "on", "off": "off"} {
+		step, err := s.Backfill(t.Context(), "report", resource.Backfill{From: "2026-01-01", To: "2026-01-02", Trigger: named})
+		require.NoError(t, err)
+		require.Len(t, step.Sample, 1)
+		assert.Equal(t, want, step.Sample[0].Trigger)
+	}
+}
+
+func TestDeletingAJobWithDeliveredTasksInItsQueueTakesForce(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	s.Define(definition.Job{Name: "notice", Results: new(false)}, definition.Job{Name: "unused", Results: new(false)})
+	s.Await(s.Start("notice", resource.Start{}), schemas.Delivered)
+	_, err := s.DeleteJob(t.Context(), "notice", false)
+	require.ErrorContains(t, err, "has 1 tasks in its queue")
+	_, err = s.DeleteJob(t.Context(), "notice", true)
+	require.NoError(t, err)
+	_, err = s.DeleteJob(t.Context(), "unused", false)
+	require.NoError(t, err)
+}
+
+func TestALongPauseReasonIsRefused(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	s.Define(definition.Job{Name: "report", Triggers: nodetest.Cron(yearly)})
+	long := resource.Pause{Reason: strings.Repeat("é", 501)}
+	_, err := s.PauseJob(t.Context(), "report", long)
+	require.ErrorContains(t, err, "the limit is 500")
+	_, err = s.PauseTrigger(t.Context(), resource.TriggerRef{Job: "report", Name: "main"}, long)
+	require.ErrorContains(t, err, "the limit is 500")
 }

@@ -251,6 +251,37 @@ func TestALeadSendsEarlyAndAPauseCancelsWhatIsHeld(t *testing.T) {
 	assert.Empty(t, tasks)
 }
 
+func TestAnEditWithinTheLeadCostsNoSlot(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	tasks := make(chan *nodetest.Task, 4)
+	sale := definition.Job{Name: "sale", Lead: "1m", Payload: json.RawMessage(`"old"`)}
+	s.Define(sale)
+	s.Work("sale", func(_ context.Context, task *nodetest.Task) error {
+		tasks <- task
+		return nil
+	})
+	opening := time.Now().UTC().Add(12 * time.Second).Truncate(time.Second)
+	sale.Triggers = []definition.Trigger{{Name: "opening", MaxRuns: 1, Schedule: definition.Schedule{At: opening.Format(time.RFC3339)}}}
+	s.Define(sale)
+	s.AwaitRuns(1, resource.RunQuery{State: "queued"})
+
+	sale.Payload = json.RawMessage(`"new"`)
+	s.Define(sale)
+	_, err := s.PauseJob(t.Context(), "sale", resource.Pause{})
+	require.NoError(t, err)
+	_, err = s.ResumeJob(t.Context(), "sale")
+	require.NoError(t, err)
+
+	task := nodetest.Receive(t, tasks)
+	assert.JSONEq(t, `"new"`, string(task.Args))
+	assert.True(t, opening.Equal(task.ScheduledAt))
+	assert.Zero(t, task.PreviousAt, "the cancelled runs covered no period")
+	s.Await(task.RunID, schemas.Succeeded)
+	s.AwaitRuns(2, resource.RunQuery{State: "cancelled"})
+	assert.Len(t, s.List(resource.RunQuery{}), 3)
+}
+
 func TestADelayedKeyedRunIsTwoCalls(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)

@@ -248,6 +248,27 @@ func TestDependentsFollowTheirParentsAndRetryReleasesThem(t *testing.T) {
 	flowStates(t, s, s.Start("a", past), "a succeeded, join skipped, last skipped, tidy succeeded")
 }
 
+func TestRetryingAParentDoesNotRepeatWhatItsFailureStarted(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	s.Define(definition.Job{Name: "close", Retry: oneAttempt}, definition.Job{Name: "rollback", After: []string{"close:failed"}, Retry: oneAttempt})
+	var mended atomic.Bool
+	for _, name := range []string{"close", "rollback"} {
+		s.Work(name, func(context.Context, *nodetest.Task) error {
+			if !mended.Load() {
+				return assert.AnError
+			}
+			return nil
+		})
+	}
+	root := s.Start("close", byHand)
+	flowStates(t, s, root, "close failed, rollback failed")
+	mended.Store(true)
+	_, err := s.RetryRun(t.Context(), root)
+	require.NoError(t, err)
+	flowStates(t, s, root, "close succeeded, rollback failed")
+}
+
 func TestCancellingARootReachesItsDependents(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)

@@ -160,6 +160,24 @@ func TestRunsAreStoredWhileTheBrokerIsAway(t *testing.T) {
 	s.Await(pending[1].ID, schemas.Succeeded)
 }
 
+func TestANodeThatLosesTheBrokerLetsGoOfWhatItWasPublishing(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	link := testenv.Proxy(t, s.AMQP)
+	s.StartNode(func(c *node.Config) { c.AMQP = link.URL })
+	s.Define(definition.Job{Name: "job", Overlap: "allow"})
+	s.Work("job", succeed)
+	s.Await(s.Start("job", byHand), schemas.Succeeded)
+	link.BlackHole()
+	// More batches than it publishes at once.
+	const runs = 8
+	for range runs {
+		s.Start("job", byHand)
+	}
+	link.Cut()
+	s.AwaitRuns(1+runs, resource.RunQuery{State: "succeeded"})
+}
+
 func TestADatabaseOutageLosesNoResultAndRestartsNoTask(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)

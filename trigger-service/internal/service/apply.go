@@ -129,7 +129,7 @@ func (c *Caller) vet(tx *store.Tx, p *plan, force bool) error {
 			return forbidden("the token is limited to the jobs %s, and this would delete others", c.token.Jobs)
 		}
 		if e.is.Deleted && !force {
-			if err := checkUnused(tx, e.is); err != nil {
+			if err := c.checkUnused(tx, e.is); err != nil {
 				return err
 			}
 		}

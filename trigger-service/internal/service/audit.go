@@ -32,3 +32,14 @@ func (c *Caller) Audit(ctx context.Context, q resource.AuditQuery) (resource.Pag
 			}), err
 	})
 }
+
+// ChangesOf lists the fields that an audit entry created, changed or removed.
+func ChangesOf(e resource.AuditEntry) []resource.FieldChange {
+	orEmpty := func(document []byte) []byte {
+		if len(document) == 0 {
+			return []byte("{}")
+		}
+		return document
+	}
+	return changedFields(orEmpty(e.Before), orEmpty(e.After))
+}

@@ -60,7 +60,7 @@ func (c *Caller) Backfill(ctx context.Context, jobName string, request resource.
 			return step, err
 		}
 		if request.Cursor == "" {
-			if err := tx.Audit(store.AuditEntry{Actor: b.by, Action: "backfill", Job: jobName, Object: "job " + jobName, NewValue: wire.MustMarshal(request)}); err != nil {
+			if err := tx.Audit(store.AuditEntry{Actor: b.by, Action: "backfill", Job: jobName, Owner: request.Owner, Object: "job " + jobName, NewValue: wire.MustMarshal(request)}); err != nil {
 				return step, err
 			}
 		}
@@ -131,7 +131,9 @@ func (b *backfill) walk(key store.TriggerKey, visit func(t *job.Trigger, after, 
 			return true, err
 		}
 		for _, t := range triggers {
-			if filter.After = store.KeyOf(t); t.Schedule == nil || t.Schedule.AfterFinish() {
+			// Whoever stopped a trigger does not want its runs, unless they ask for it by name.
+			stopped := t.Pause != nil && b.request.Trigger == ""
+			if filter.After = store.KeyOf(t); stopped || t.Schedule == nil || t.Schedule.AfterFinish() {
 				continue
 			}
 			after, through, err := b.bounds(t)
@@ -153,7 +155,7 @@ func (b *backfill) total() (total int64, err error) {
 	case err != nil:
 		return 0, err
 	case triggers == 0:
-		return 0, conflict("job %s has no trigger with fixed slots to backfill", b.job.Name)
+		return 0, conflict("job %s has no trigger to backfill: that takes fixed slots, and a paused trigger must be named", b.job.Name)
 	case total > maxBackfill:
 		return 0, wrong("from", "the range holds more than %d slots, which is the limit for one backfill", maxBackfill)
 	}

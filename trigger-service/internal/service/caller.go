@@ -78,6 +78,15 @@ func (c *Caller) may(r right) error {
 	return nil
 }
 
+// Rights is what a caller may do, so that a page offers nothing that would be refused.
+type Rights struct{ ReadOwn, ReadJobs, ChangeOwn, ChangeJobs, ChangeAll, Administer bool }
+
+// Rights are those of the caller's token.
+func (c *Caller) Rights() Rights {
+	has := func(r right) bool { return c.may(r) == nil }
+	return Rights{has(readOwn), has(readJobs), has(changeOwn), has(changeJobs), has(changeAll), has(administer)}
+}
+
 func forbidden(format string, args ...any) error {
 	return refuse(http.StatusForbidden, format, args...)
 }

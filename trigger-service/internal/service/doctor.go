@@ -149,7 +149,7 @@ func (e *exam) topology() error {
 		info, err := conn.Inspect(queue)
 		// A worker whose handlers are all on long tasks has no consumer for the while.
 		if err == nil && info.Consumers == 0 && len(e.crew.Handling(j)) == 0 {
-			e.add(resource.Warning, fmt.Sprintf("start a worker for it, such as: belfry work --job %s%s -- COMMAND", j.Name, queueFlag(j)),
+			e.add(resource.Warning, "start a worker for it, such as: "+WorkCommand(j.Name, j.Queue),
 				"%s has no consumer, and %d tasks are in it", queue, info.Ready)
 		}
 		if err := missing("queue "+queue, err); err != nil {
@@ -159,11 +159,12 @@ func (e *exam) topology() error {
 	return nil
 }
 
-func queueFlag(j *job.Job) string {
-	if j.Queue == j.Name {
-		return ""
+// WorkCommand is the command line of a ready worker for a job.
+func WorkCommand(jobName, queue string) string {
+	if queue != jobName {
+		jobName += " --queue " + queue
 	}
-	return " --queue " + j.Queue
+	return "belfry work --job " + jobName + " -- COMMAND"
 }
 
 func (e *exam) workers() error {

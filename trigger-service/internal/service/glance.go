@@ -14,18 +14,6 @@ import (
 	"github.com/belfry/belfry/trigger-service/internal/store"
 )
 
-// Rights is what a caller may do, so that a page offers nothing that would be refused.
-type Rights struct{ ReadOwn, ReadJobs, ChangeOwn, ChangeJobs, ChangeAll, Administer bool }
-
-// Rights are those of the caller's token.
-func (c *Caller) Rights() Rights {
-	has := func(r right) bool { return c.may(r) == nil }
-	return Rights{has(readOwn), has(readJobs), has(changeOwn), has(changeJobs), has(changeAll), has(administer)}
-}
-
-// Now is the database's time.
-func (s *Service) Now() time.Time { return s.store.Now() }
-
 // Glance is a job with its recent outcomes and the state of its queue.
 type Glance struct {
 	resource.Job
@@ -101,15 +89,4 @@ func (s *Service) backlog(queue string) *broker.QueueInfo {
 		return &b.QueueInfo
 	}
 	return nil
-}
-
-// ChangesOf lists the fields that an audit entry created, changed or removed.
-func ChangesOf(e resource.AuditEntry) []resource.FieldChange {
-	orEmpty := func(document []byte) []byte {
-		if len(document) == 0 {
-			return []byte("{}")
-		}
-		return document
-	}
-	return changedFields(orEmpty(e.Before), orEmpty(e.After))
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/schemas/resource"
@@ -119,10 +121,22 @@ func (c *Caller) editJob(ctx context.Context, name string, decide func(*store.Tx
 
 // PauseJob stops all of a job's triggers. Pausing it again keeps the first pause.
 func (c *Caller) PauseJob(ctx context.Context, name string, pause resource.Pause) (resource.Outcome, error) {
+	if err := checkPause(pause); err != nil {
+		return resource.Outcome{}, err
+	}
 	return c.editJob(ctx, name, func(_ *store.Tx, p *plan, j *job.Job) error {
 		p.pauseJobs(pause, j)
 		return nil
 	})
+}
+
+const maxPauseReason = 500
+
+func checkPause(pause resource.Pause) error {
+	if length := utf8.RuneCountInString(pause.Reason); length > maxPauseReason {
+		return wrong("reason", "is %d characters long; the limit is %d", length, maxPauseReason)
+	}
+	return nil
 }
 
 func (p *plan) pauseJobs(pause resource.Pause, jobs ...*job.Job) {
@@ -164,7 +178,7 @@ func (c *Caller) DeleteJob(ctx context.Context, name string, force bool) (resour
 	})
 }
 
-func checkUnused(tx *store.Tx, j *job.Job) error {
+func (c *Caller) checkUnused(tx *store.Tx, j *job.Job) error {
 	owned, err := tx.CountTriggers(store.TriggerFilter{Jobs: []int64{j.ID}, Owned: true, Limit: 1})
 	if err != nil {
 		return err
@@ -175,6 +189,21 @@ func checkUnused(tx *store.Tx, j *job.Job) error {
 	live, err := tx.FindRunIDs(store.RunFilter{Jobs: []int64{j.ID}, States: schemas.LiveStates, Limit: 1})
 	if len(live) > 0 {
 		return conflict("job %s has live runs; use --force to cancel them and delete it", j.Name)
+	}
+	if err != nil || !j.NoResults || j.Queue != j.Name {
+		return err
+	}
+	// Its runs end on reaching the queue, so only the broker knows of its backlog.
+	conn, err := c.engine.Conn()
+	if err != nil {
+		return err
+	}
+	info, err := conn.Inspect(schemas.WorkQueue(j.Queue))
+	if info.Ready > 0 {
+		return conflict("job %s has %d tasks in its queue; use --force to delete them with it", j.Name, info.Ready)
+	}
+	if broker.IsNotFound(err) {
+		return nil
 	}
 	return err
 }

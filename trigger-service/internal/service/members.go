@@ -22,14 +22,26 @@ func (s *Service) roster(tx *store.Tx) (*store.Roster, error) {
 func (c *Caller) Workers(ctx context.Context) ([]resource.Worker, error) {
 	return view(ctx, c, readJobs, func(tx *store.Tx) ([]resource.Worker, error) {
 		staff, err := c.roster(tx)
-		workers := slices.DeleteFunc(staff.Workers, func(w store.Worker) bool {
-			return c.token.Jobs != "" && !slices.ContainsFunc(w.Heartbeat.Queues, func(q schemas.ServedQueue) bool { return slices.ContainsFunc(q.Jobs, c.covers) })
-		})
-		return each(workers, func(w store.Worker) resource.Worker {
+		workers := []resource.Worker{}
+		for _, w := range staff.Workers {
 			beat := w.Heartbeat
-			return resource.Worker{ID: w.ID, Host: beat.Host, PID: beat.PID, StartedAt: beat.StartedAt, SeenAt: w.SeenAt, Running: beat.Running, Queues: beat.Queues}
-		}), err
+			if queues := c.reachable(beat.Queues); len(queues) > 0 || c.token.Jobs == "" {
+				workers = append(workers, resource.Worker{ID: w.ID, Host: beat.Host, PID: beat.PID, StartedAt: beat.StartedAt, SeenAt: w.SeenAt, Running: beat.Running, Queues: queues})
+			}
+		}
+		return workers, err
 	})
+}
+
+// reachable leaves out of a worker's queues the jobs that the caller may not reach.
+func (c *Caller) reachable(queues []schemas.ServedQueue) []schemas.ServedQueue {
+	shown := []schemas.ServedQueue{}
+	for _, q := range queues {
+		if q.Jobs = slices.DeleteFunc(slices.Clone(q.Jobs), func(name string) bool { return !c.covers(name) }); len(q.Jobs) > 0 {
+			shown = append(shown, q)
+		}
+	}
+	return shown
 }
 
 const stacksTimeout = 10 * time.Second

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"slices"
 	"time"
 
 	"github.com/belfry/belfry/schemas"
@@ -115,15 +114,15 @@ func (r *revision) cancelRuns() error {
 	return nil
 }
 
-// cancelLive cancels the live runs that match, of the given causes or of any, and counts them.
-func cancelLive(tx *store.Tx, filter store.RunFilter, reason string, causes ...job.Cause) (count int, err error) {
+// cancelLive cancels the live runs that match, and counts them.
+func cancelLive(tx *store.Tx, filter store.RunFilter, reason string) (count int, err error) {
 	filter.States = schemas.LiveStates
 	ids, err := tx.FindRunIDs(filter)
 	if err != nil {
 		return 0, err
 	}
 	err = tx.ChangeRuns(ids, store.Live, func(r *job.Run) bool {
-		if len(causes) > 0 && !slices.Contains(causes, r.Cause) || !r.Cancel(reason, tx.Now()) {
+		if !r.Cancel(reason, tx.Now()) {
 			return false
 		}
 		count++

@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -127,20 +128,17 @@ func (r *revision) touchedTriggers() ([]int64, error) {
 
 // revise settles and plans a batch of locked triggers.
 func (r *revision) revise(edits []triggerEdit) error {
+	ahead, err := r.settle(edits)
+	if err != nil {
+		return err
+	}
+	kept, err := r.withdraw(ahead)
+	if err != nil {
+		return err
+	}
 	var created, changed, deleted []*job.Trigger
-	var runs []*job.Run
-	var holding []int64
+	var standIns []*job.Run
 	for _, e := range edits {
-		if e.was != nil {
-			oldJob := cmp.Or(r.oldJobs[e.job.ID], e.job)
-			runs = append(runs, e.was.Settle(oldJob, r.now)...)
-			if e.was.LastSlot.After(r.now) && oldJob.Lead > 0 {
-				holding = append(holding, e.was.ID)
-			}
-			if pause := cmp.Or(e.was.Pause, oldJob.Pause); pause != nil && e.is != nil && e.is.Pause == nil && e.job.Pause == nil {
-				r.notePassed(e.is, pause)
-			}
-		}
 		switch {
 		case e.is == nil:
 			deleted = append(deleted, e.was)
@@ -150,16 +148,12 @@ func (r *revision) revise(edits []triggerEdit) error {
 		default:
 			changed = append(changed, e.is)
 		}
-		e.is.Plan(e.job, e.was, r.now)
-	}
-	if err := r.tx.SaveRuns(runs); err != nil {
-		return err
-	}
-	if len(holding) > 0 {
-		held := store.RunFilter{Lanes: holding, Since: r.now.Add(time.Millisecond)}
-		if _, err := cancelLive(r.tx, held, "its definition was changed by "+r.by+" while it was held for its time", job.CauseSlot); err != nil {
-			return err
+		if e.is.Plan(e.job, e.was, r.now); ahead[e.is.ID] != nil {
+			standIns = append(standIns, e.is.StandIns(e.job, kept, r.now)...)
 		}
+	}
+	if err := r.tx.SaveRuns(standIns); err != nil {
+		return err
 	}
 	if err := r.tx.DeleteTriggers(deleted); err != nil {
 		return err
@@ -167,16 +161,63 @@ func (r *revision) revise(edits []triggerEdit) error {
 	return r.tx.SaveTriggers(created, changed)
 }
 
+// settle accounts for the slots up to now, and returns the triggers that a lead has taken past now.
+func (r *revision) settle(edits []triggerEdit) (ahead map[int64]*job.Trigger, err error) {
+	var runs []*job.Run
+	ahead = map[int64]*job.Trigger{}
+	for _, e := range edits {
+		if e.was == nil {
+			continue
+		}
+		oldJob := cmp.Or(r.oldJobs[e.job.ID], e.job)
+		if pause := cmp.Or(e.was.Pause, oldJob.Pause); pause != nil && e.is != nil && e.is.Pause == nil && e.job.Pause == nil {
+			r.notePassed(e, pause)
+		}
+		runs = append(runs, e.was.Settle(oldJob, r.now)...)
+		if e.was.LastSlot.After(r.now) && oldJob.Lead > 0 {
+			ahead[e.was.ID] = e.was
+		}
+	}
+	return ahead, r.tx.SaveRuns(runs)
+}
+
+// withdraw cancels the runs that the triggers made ahead of time, and returns the slots whose runs it had to leave.
+func (r *revision) withdraw(ahead map[int64]*job.Trigger) (kept map[job.ID]bool, err error) {
+	if len(ahead) == 0 {
+		return nil, nil
+	}
+	ids, err := r.tx.FindRunIDs(store.RunFilter{Lanes: slices.Collect(maps.Keys(ahead)), Since: r.now.Add(time.Millisecond)})
+	if err != nil {
+		return nil, err
+	}
+	kept = map[job.ID]bool{}
+	return kept, r.tx.ChangeRuns(ids, store.Anywhere, func(run *job.Run) bool {
+		if run.Cause != job.CauseSlot || run.Withdrawn() {
+			return false
+		}
+		if ahead[run.Lane.ID].Withdraw(run, r.by, r.now) {
+			return true
+		}
+		kept[job.SlotID(run.Lane.ID, run.ScheduledAt())] = true
+		return false
+	})
+}
+
 // notePassed adds the slots of a pause that has ended to the gap that a backfill would fill.
-func (r *revision) notePassed(t *job.Trigger, pause *job.Pause) {
-	if t.Schedule == nil {
+func (r *revision) notePassed(e triggerEdit, pause *job.Pause) {
+	if e.is.Schedule == nil {
 		return
 	}
-	slots, _ := t.Schedule.Span(pause.At, r.now)
+	after := pause.At
+	// Jitter may have put off an earlier slot into the pause.
+	if next := e.was.NextSlot; !next.IsZero() && !next.After(after) {
+		after = next.Add(-time.Nanosecond)
+	}
+	slots, _ := e.is.Schedule.Span(after, r.now)
 	if slots == 0 {
 		return
 	}
-	first, _ := t.Schedule.Next(pause.At)
+	first, _ := e.is.Schedule.Next(after)
 	gap := cmp.Or(r.outcome.Passed, &resource.Gap{From: first, To: r.now.Truncate(time.Second).Add(time.Second)})
 	if gap.Slots += slots; first.Before(gap.From) {
 		gap.From = first

@@ -129,7 +129,7 @@ func (c *Caller) cancel(tx *store.Tx, id string) (resource.Run, error) {
 	if err != nil {
 		return resource.Run{}, err
 	}
-	ids, err := c.withDependents(tx, r, j)
+	ids, err := c.withDependents(tx, r, j, (*job.Flow).After)
 	if err != nil {
 		return resource.Run{}, err
 	}
@@ -172,7 +172,7 @@ func (c *Caller) RetryRun(ctx context.Context, id string) (resource.Run, error) 
 		if err != nil {
 			return shown, err
 		}
-		ids, err := c.withDependents(tx, r, j)
+		ids, err := c.withDependents(tx, r, j, (*job.Flow).RetriedWith)
 		if err != nil {
 			return shown, err
 		}

@@ -172,3 +172,24 @@ func (c *Caller) run(tx *store.Tx, text string) (*job.Run, *job.Job, error) {
 	}
 	return runs[0], jobs[runs[0].Lane.Job], nil
 }
+
+// Parts lists the parts of a run, in order.
+func (c *Caller) Parts(ctx context.Context, id string, q resource.PartQuery) (resource.Page[resource.Run], error) {
+	return view(ctx, c, readOwn, func(tx *store.Tx) (p resource.Page[resource.Run], err error) {
+		r, _, err := c.run(tx, id)
+		if err != nil {
+			return p, err
+		}
+		filter, err := runFilter(resource.RunQuery{Paging: q.Paging, State: q.State}, tx.Now())
+		if err != nil {
+			return p, err
+		}
+		ids, err := tx.PartIDs(r.ID.Whole(), filter.Before.Part(), filter.States, filter.Limit)
+		if err != nil {
+			return p, err
+		}
+		p, err = runPage(tx, ids, filter.Limit-1)
+		slices.Reverse(p.Items)
+		return p, err
+	})
+}

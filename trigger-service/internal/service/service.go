@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/belfry/belfry/internal/broker"
 	"github.com/belfry/belfry/schemas/definition"
@@ -30,6 +31,9 @@ type Service struct {
 
 // New makes a service. With no engine it can only manage tokens.
 func New(s *store.Store, e *engine.Engine) *Service { return &Service{store: s, engine: e} }
+
+// Now is the database's time.
+func (s *Service) Now() time.Time { return s.store.Now() }
 
 // view runs fn outside any transaction, if the caller has the right.
 func view[T any](ctx context.Context, c *Caller, needs right, fn func(*store.Tx) (T, error)) (result T, err error) {

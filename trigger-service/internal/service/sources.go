@@ -11,6 +11,9 @@ import (
 
 // PauseSource pauses, all or nothing, those of a source's jobs that the caller may reach.
 func (c *Caller) PauseSource(ctx context.Context, source string, pause resource.Pause) (resource.Outcome, error) {
+	if err := checkPause(pause); err != nil {
+		return resource.Outcome{}, err
+	}
 	return c.editSource(ctx, source, func(p *plan, jobs ...*job.Job) { p.pauseJobs(pause, jobs...) })
 }
 

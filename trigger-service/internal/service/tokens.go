@@ -43,7 +43,7 @@ func (c *Caller) CreateToken(ctx context.Context, request resource.NewToken) (re
 		if err := tx.CreateToken(token); err != nil || request.Name == "" {
 			return err
 		}
-		return tx.Audit(store.AuditEntry{Actor: c.token.Name, Action: "create", Object: "token " + token.Name, NewValue: wire.MustMarshal(shown)})
+		return tx.Audit(store.AuditEntry{Actor: c.token.Name, Action: "create", Owner: token.Owner, Object: "token " + token.Name, NewValue: wire.MustMarshal(shown)})
 	})
 	if errors.Is(err, store.ErrTokenExists) {
 		err = conflict("a token named %s exists; revoke it first, or choose another name", token.Name)

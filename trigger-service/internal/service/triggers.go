@@ -149,6 +149,9 @@ func (c *Caller) editTrigger(ctx context.Context, ref resource.TriggerRef, decid
 
 // PauseTrigger stops a trigger. Pausing it again keeps the first pause.
 func (c *Caller) PauseTrigger(ctx context.Context, ref resource.TriggerRef, pause resource.Pause) (resource.Outcome, error) {
+	if err := checkPause(pause); err != nil {
+		return resource.Outcome{}, err
+	}
 	return c.editTrigger(ctx, ref, func(r *revision, j *job.Job, t *job.Trigger) {
 		if t.Pause == nil {
 			paused := *t

@@ -25,6 +25,9 @@ type RunFilter struct {
 	Limit  int
 }
 
+// fewJobs is how many jobs are searched one by one. More are likely to have runs among the latest of all.
+const fewJobs = 100
+
 // FindRunIDs lists runs, latest scheduled first. It merges one index range for
 // each shelf and final state, so its cost follows the limit and not the history.
 func (tx *Tx) FindRunIDs(f RunFilter) ([]job.ID, error) {
@@ -36,24 +39,28 @@ func (tx *Tx) FindRunIDs(f RunFilter) ([]job.ID, error) {
 	}
 	var ranges []string
 	var args []any
-	search := func(from string, states ...schemas.State) {
+	search := func(f RunFilter, from string, states ...schemas.State) {
 		if len(states) > 0 {
 			c := f.conditions(states)
 			ranges = append(ranges, "(SELECT id FROM "+from+" "+c.where()+" ORDER BY id DESC"+limit(f.Limit)+")")
 			args = append(args, c.args...)
 		}
 	}
-	search(string(Waiting), states[Waiting]...)
-	search(string(Active), states[Active]...)
-	if f.Owner != nil && (*f.Owner != "" || f.Trigger != "") {
-		search("finished_runs FORCE INDEX (by_trigger)", states[Finished]...)
-	} else {
-		index := "by_state"
-		if len(f.Jobs) == 1 {
-			index = "by_job"
+	search(f, string(Waiting), states[Waiting]...)
+	search(f, string(Active), states[Active]...)
+	switch {
+	case f.Owner != nil && (*f.Owner != "" || f.Trigger != ""):
+		search(f, "finished_runs FORCE INDEX (by_trigger)", states[Finished]...)
+	case f.Jobs != nil && len(f.Jobs) <= fewJobs:
+		for _, id := range f.Jobs {
+			f.Jobs = []int64{id}
+			for _, state := range states[Finished] {
+				search(f, "finished_runs FORCE INDEX (by_job)", state)
+			}
 		}
+	default:
 		for _, state := range states[Finished] {
-			search("finished_runs FORCE INDEX ("+index+")", state)
+			search(f, "finished_runs FORCE INDEX (by_state)", state)
 		}
 	}
 	if len(ranges) == 0 {

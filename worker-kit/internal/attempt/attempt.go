@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/schemas"
 )
 
@@ -112,9 +113,8 @@ func CheckJSON(what string, value json.RawMessage, limit int) error {
 	if len(value) > limit {
 		return PermanentError{fmt.Errorf("%s is %d bytes of JSON; the limit is %d", what, len(value), limit)}
 	}
-	// Decoders stop at 10,000 levels, and a value shares its message with others.
-	if len(value) > 10_000 && !json.Valid(fmt.Appendf(nil, "[[[%s]]]", value)) {
-		return PermanentError{fmt.Errorf("%s is nested too deeply", what)}
+	if wire.Deeper(value, schemas.MaxNesting) {
+		return PermanentError{fmt.Errorf("%s is nested too deeply; the limit is %d levels", what, schemas.MaxNesting)}
 	}
 	return nil
 }

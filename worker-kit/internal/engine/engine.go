@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/worker-kit/internal/attempt"
 	"github.com/belfry/belfry/worker-kit/internal/journal"
@@ -73,7 +74,7 @@ type engine struct {
 	readers sync.Map
 	backlog *journal.Backlog
 	// vacated hears of each slot that a lane stops using.
-	vacated signal
+	vacated pause.Signal
 	// background holds every goroutine but the handlers', which may never end.
 	background sync.WaitGroup
 }
@@ -83,7 +84,7 @@ func Run(ctx context.Context, s Settings) error {
 	e := &engine{
 		Settings: s, id: strings.ToLower(rand.Text()[:12]), startedAt: time.Now(),
 		base: context.WithoutCancel(ctx), stopping: ctx.Done(), givingUp: make(chan struct{}), ready: make(chan struct{}),
-		vacated: newSignal(), backlog: journal.NewBacklog(),
+		vacated: pause.NewSignal(), backlog: journal.NewBacklog(),
 	}
 	slots := 0
 	for _, queue := range s.Queues {

@@ -52,19 +52,7 @@ func (g *gate) shut() {
 
 func (g *gate) wakeLanes() {
 	for _, l := range g.lanes {
-		l.changed.raise()
-	}
-}
-
-// signal wakes one waiter, now or when it next waits.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
+		l.changed.Raise()
 	}
 }
 

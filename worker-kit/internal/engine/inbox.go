@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"time"
@@ -27,13 +26,13 @@ type inbox struct {
 	name     string
 	channel  *broker.Channel
 	consumer *broker.Consumer
-	welcomed signal
+	welcomed pause.Signal
 	// dumping holds a token while stacks are on their way, so that requests cannot pile up.
 	dumping chan struct{}
 }
 
 func newInbox(e *engine, conn *broker.Conn) *inbox {
-	return &inbox{engine: e, conn: conn, welcomed: newSignal(), dumping: make(chan struct{}, 1)}
+	return &inbox{engine: e, conn: conn, welcomed: pause.NewSignal(), dumping: make(chan struct{}, 1)}
 }
 
 func (b *inbox) open() (err error) {
@@ -128,7 +127,7 @@ func (b *inbox) obey(ctx context.Context, body []byte) {
 		b.answer(control.Outputs)
 	}
 	if control.Welcome {
-		b.welcomed.raise()
+		b.welcomed.Raise()
 	}
 	if control.Stacks {
 		b.sendStacks(ctx)
@@ -148,39 +147,4 @@ func (b *inbox) sendStacks(ctx context.Context) {
 		stacks = stacks[:runtime.Stack(stacks, true)]
 		_ = b.out.Tell(ctx, schemas.Results{Stacks: wire.Clip(string(stacks), maxStacks)}) // Whoever asked can ask again.
 	})
-}
-
-// beat sends heartbeats until it is time for the goodbye, which must be the last.
-func (e *engine) beat() {
-	for stopping := e.stopping; ; e.heartbeat(e.life, schemas.Heartbeat{}) {
-		select {
-		case <-time.After(e.beatEvery()):
-		case <-stopping:
-			// At once, so that the nodes route nothing more here while the last tasks finish.
-			stopping = nil
-		case <-e.life.Done():
-			return
-		}
-		if closed(e.givingUp) {
-			return
-		}
-	}
-}
-
-func (e *engine) heartbeat(ctx context.Context, beat schemas.Heartbeat) {
-	beat.Routable, beat.LeaseMS = !closed(e.stopping), e.Lease.Milliseconds()
-	beat.LeaseMS = e.Lease.Milliseconds()
-	beat.Host, _ = os.Hostname() // It is only a label.
-	beat.PID, beat.StartedAt, beat.SentAt, beat.Running = os.Getpid(), e.startedAt.UTC(), time.Now().UTC(), int(e.running.Load())
-	for _, queue := range e.Queues {
-		var jobs []string
-		for kind := range queue.Handlers {
-			if kind.Step == "" {
-				jobs = append(jobs, kind.Job)
-			}
-		}
-		slices.Sort(jobs)
-		beat.Queues = append(beat.Queues, schemas.ServedQueue{Name: queue.Name, Jobs: jobs, Concurrency: queue.Concurrency})
-	}
-	_ = e.out.Tell(ctx, schemas.Results{Heartbeat: &beat}) // It fails only when ctx ends.
 }

@@ -40,7 +40,7 @@ type lane struct {
 	// seats holds a token for each handler at work.
 	seats   chan struct{}
 	engine  *engine
-	changed signal
+	changed pause.Signal
 
 	mu            sync.Mutex
 	channel       *broker.Channel
@@ -52,7 +52,7 @@ func newLanes(e *engine, queue Queue) (lanes []*lane) {
 	seats := make(chan struct{}, queue.Concurrency)
 	for _, source := range []string{queue.Name, schemas.OwnQueue(queue.Name, e.id)} {
 		l := &lane{
-			Queue: queue, source: source, seats: seats, engine: e, changed: newSignal(),
+			Queue: queue, source: source, seats: seats, engine: e, changed: pause.NewSignal(),
 			free: queue.Concurrency, subscriptions: map[*subscription]bool{},
 		}
 		l.wanted, l.want = context.WithCancel(context.Background())
@@ -138,7 +138,7 @@ func (l *lane) feed(conn *broker.Conn) error {
 			case <-time.After(probeTime):
 			case <-l.engine.gate.whenClosed():
 			}
-			l.changed.raise()
+			l.changed.Raise()
 		default:
 			if l.scattered() {
 				l.unsubscribe()
@@ -223,8 +223,8 @@ func (l *lane) release(sub *subscription) {
 // vacate needs the lock.
 func (l *lane) vacate(slots int) {
 	l.free += slots
-	l.changed.raise()
-	l.engine.vacated.raise()
+	l.changed.Raise()
+	l.engine.vacated.Raise()
 }
 
 // used counts the slots that hold a task or may be sent one.

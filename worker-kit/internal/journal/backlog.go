@@ -5,6 +5,7 @@ package journal
 import (
 	"sync"
 
+	"github.com/belfry/belfry/internal/pause"
 	"github.com/belfry/belfry/schemas"
 )
 
@@ -21,7 +22,7 @@ const (
 // Backlog is what all the attempts of a worker have logged and nobody has taken yet.
 type Backlog struct {
 	// Filled hears that there is something to take, and Urgent that it should not wait.
-	Filled, Urgent chan struct{}
+	Filled, Urgent pause.Signal
 
 	// mu also guards the journals.
 	mu      sync.Mutex
@@ -37,7 +38,7 @@ type entry struct {
 
 // NewBacklog makes an empty backlog.
 func NewBacklog() *Backlog {
-	return &Backlog{Filled: make(chan struct{}, 1), Urgent: make(chan struct{}, 1)}
+	return &Backlog{Filled: pause.NewSignal(), Urgent: pause.NewSignal()}
 }
 
 // Take empties the backlog into messages.
@@ -62,15 +63,8 @@ func (b *Backlog) Take() (messages []schemas.Logs) {
 func (b *Backlog) grow(e *entry, size int) {
 	e.size += size
 	b.size += size
-	raise(b.Filled)
+	b.Filled.Raise()
 	if b.size > messageSize {
-		raise(b.Urgent)
-	}
-}
-
-func raise(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
+		b.Urgent.Raise()
 	}
 }

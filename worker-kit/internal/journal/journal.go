@@ -75,7 +75,7 @@ func (j *Journal) Close() {
 		j.Backlog.mu.Lock()
 		defer j.Backlog.mu.Unlock()
 		if j.open != nil && !j.open.taken {
-			raise(j.Backlog.Urgent)
+			j.Backlog.Urgent.Raise()
 		}
 	}
 }

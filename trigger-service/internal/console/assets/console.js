@@ -88,6 +88,13 @@ document.addEventListener('change', ({ target }) => {
   for (const box of target.form?.querySelectorAll('input') ?? []) box.checked = target.checked;
 });
 
+// The picker has no controls for these, but its preview depends on them.
+document.addEventListener('change', ({ target }) => {
+  if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement) || !['calendar', 'on_holiday'].includes(target.name)) return;
+  const picker = /** @type {HTMLInputElement | null | undefined} */ (target.form?.querySelector('belfry-schedule'));
+  if (picker) picker.value = JSON.stringify({ ...JSON.parse(picker.value), [target.name]: target.value.trim() || undefined });
+});
+
 toggle?.addEventListener('click', () => {
   if (paused()) sessionStorage.removeItem('paused');
   else sessionStorage.setItem('paused', '');
