@@ -46,7 +46,8 @@ func (b *bench) atScale(ctx context.Context) error {
 		}
 		judgeRate("throughput", "runs", result.rate, plain.rate, 0.8)
 		row("CPU for each run", "%s", result.cpu)
-		judgeMemory("the node's peak", s.peakMemory(), 150*megabyte)
+		judgeMemory("the node's peak while firing", s.peakMemory(), 150*megabyte)
+		row("its peak in one apply of "+commas(b.offered)+" triggers", "%s", megabytes(result.applyMemory))
 
 		left, err := s.count(ctx, "SELECT COUNT(*) FROM finished_runs WHERE id < ?", firstID(past.timeOf(old)))
 		if err == nil {

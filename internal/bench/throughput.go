@@ -100,12 +100,17 @@ func (b *bench) kit(ctx context.Context) error {
 		return err
 	}
 	judgeRate("three nodes", "runs", three.rate, one.rate, 1)
+	row("CPU for each run", "%s", three.cpu)
 	// Under overload on shared cores, much of the work goes into storing a backlog.
-	if three, err = b.belfryRate(ctx, load{3, 1, wide, int(one.rate)}); err == nil {
-		row("three nodes, offered what one carried", "%s", three)
-		row("CPU for each run", "%s", three.cpu)
+	for _, nodes := range []int{1, 3} {
+		light, err := b.belfryRate(ctx, load{nodes, 1, wide, int(0.6 * one.rate)})
+		if err != nil {
+			return err
+		}
+		row(fmt.Sprint("nodes: ", nodes, ", offered less"), "%s", light)
+		row("CPU for each run", "%s", light.cpu)
 	}
-	return err
+	return nil
 }
 
 type load struct{ nodes, jobs, concurrency, offered int }
@@ -118,6 +123,8 @@ type sustained struct {
 	rate    float64
 	offered int
 	cpu     string
+	// applyMemory is a node's peak from storing the triggers.
+	applyMemory uint64
 }
 
 func (s sustained) String() string {
@@ -166,13 +173,17 @@ func (b *bench) sustain(ctx context.Context, s *site, l load) (result sustained,
 		return result, err
 	}
 	defer worker.Kill()
-	start := time.Now().Add(3*time.Second + time.Duration(l.offered)*50*time.Microsecond).Truncate(time.Second)
+	start := time.Now().Add(4*time.Second + time.Duration(l.offered)*100*time.Microsecond).Truncate(time.Second)
 	from, to := start.Add(warmUp), start.Add(warmUp+b.window)
 	jobs := make([]definition.Job, l.jobs)
 	for i, name := range names {
 		jobs[i] = crowd(name, l.offered/l.jobs, definition.Schedule{Cron: "* * * * * *", Start: start.Format(time.RFC3339), End: to.Format(time.RFC3339)})
 	}
 	if err := s.define(ctx, jobs...); err != nil {
+		return result, err
+	}
+	applyMemory := s.peakMemory()
+	if err := s.restartNodes(ctx, nil); err != nil {
 		return result, err
 	}
 	pause.For(ctx, time.Until(from))
@@ -183,5 +194,5 @@ func (b *bench) sustain(ctx context.Context, s *site, l load) (result sustained,
 	if count == 0 {
 		return result, errors.Join(errors.New("no run succeeded"), err)
 	}
-	return sustained{float64(count) / b.window.Seconds(), l.offered, meter.each(count)}, err
+	return sustained{float64(count) / b.window.Seconds(), l.offered, meter.each(count), applyMemory}, err
 }

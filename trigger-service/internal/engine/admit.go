@@ -159,6 +159,7 @@ func (a *admitter) admit(ctx context.Context, lanes []job.Lane, heard time.Time)
 	if err != nil || len(crowded) == 0 {
 		return r, err
 	}
+	defer a.engine.lanework.begin()()
 	lanes = slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return !crowded[l.Job] })
 	err = a.engine.Transact(ctx, func(tx *store.Tx) error {
 		r = &round{tx: tx, now: now, heard: heard}

@@ -37,7 +37,9 @@ func newClaimer(e *Engine) *claimer {
 // haul is what one claim found.
 type haul struct {
 	claimed, fired int
-	lastDue        time.Time
+	// blocked counts the runs that have to wait for their lanes.
+	blocked int
+	lastDue time.Time
 	// lockedJobs are being changed, so their triggers had to be left.
 	lockedJobs []int64
 }
@@ -52,7 +54,7 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	err := c.engine.Transact(ctx, func(tx *store.Tx) (err error) {
-		if h, err = fire(tx, claim); h.fired >= firstBatch {
+		if h, err = fire(tx, claim); h.fired-h.blocked >= firstBatch {
 			c.rush.extend()
 		}
 		return err
@@ -61,6 +63,9 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 	case err != nil:
 		return 0, err
 	case h.claimed == claim.Limit || !claim.DueAfter.IsZero():
+		if h.blocked > h.claimed/2 {
+			c.engine.lanework.awaitLull(ctx, jumpEvery)
+		}
 		c.next.Limit = min(2*claim.Limit, store.BatchSize)
 		if h.fired == 0 {
 			c.next.ExceptJobs = slices.Concat(claim.ExceptJobs, h.lockedJobs)
@@ -128,8 +133,14 @@ func fire(tx *store.Tx, claim store.Claim) (haul, error) {
 		}
 		fired = append(fired, t)
 		for _, r := range t.Fire(j, now) {
-			if r.State == schemas.Waiting && j.StartsAtOnce(r, busy[r.Lane], now) {
+			switch {
+			case r.State != schemas.Waiting:
+			case j.StartsAtOnce(r, busy[r.Lane], now):
 				r.Dispatch(j, t, now)
+			case busy[r.Lane] && !r.DueAt.After(now):
+				// The end of the run ahead wakes its lane, so it needs no look of its own.
+				r.Checked(now)
+				h.blocked++
 			}
 			runs, size = append(runs, r), size+r.Bytes()
 		}

@@ -63,6 +63,7 @@ type Engine struct {
 	followUps pause.Signal
 	events    pause.Signal
 	activity  activity
+	lanework  lanework
 	onEnded   []func([]*job.Run)
 
 	// publishing may be blocked by a broker alarm. listening never publishes, so

@@ -17,7 +17,9 @@ const (
 	resultsPrefetch = 256
 	// deafAfter is how long without even a tick means that the channel has gone deaf,
 	// as RabbitMQ 3.10 makes it when the queue is replaced. A new channel cures that.
-	deafAfter   = 20 * tickEvery
+	deafAfter = 20 * tickEvery
+	// gatherTime lets a steady trickle of reports share a transaction, which costs as much as dozens of runs.
+	gatherTime  = 10 * time.Millisecond
 	maxWorkerID = 200
 	maxResults  = 4 << 20
 	maxStacks   = 2 << 20
@@ -82,6 +84,9 @@ func (e *Engine) consumeResults(ctx context.Context, conn *broker.Conn) error {
 		}
 		if err := last.AckThrough(); err != nil {
 			return err
+		}
+		if len(consumer.Deliveries) > 0 && len(in.reports) < firstBatch {
+			pause.For(ctx, gatherTime)
 		}
 	}
 }
@@ -148,6 +153,7 @@ func (e *Engine) storeReports(ctx context.Context, reports []job.Report) error {
 	if len(reports) == 0 {
 		return nil
 	}
+	defer e.lanework.begin()()
 	byRun := make(map[job.ID][]int, len(reports))
 	ids := make([]job.ID, len(reports))
 	var failures []job.Attempt

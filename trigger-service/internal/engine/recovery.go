@@ -25,7 +25,9 @@ type recovery struct {
 	// reached is, for each queue, when the latest task that a worker has taken was sent.
 	reached map[string]time.Time
 
-	sightings map[string]sighting
+	// searchedTo is the tick by which pending runs were last searched for.
+	searchedTo time.Time
+	sightings  map[string]sighting
 }
 
 // sighting is a look at a queue: every task that was in it by drained had left it.
@@ -51,9 +53,11 @@ func (r *recovery) reach(sent map[string]time.Time) {
 func (r *recovery) republish(ctx context.Context) (time.Duration, error) {
 	e := r.engine
 	heard := e.pulse.heardHere()
-	if heard.IsZero() || !e.outbox.open() {
+	// A search reads every pending run, and there are more ticks the more nodes there are.
+	if heard.IsZero() || !e.outbox.open() || heard.Sub(r.searchedTo).Abs() < tickEvery*3/4 {
 		return time.Second, nil
 	}
+	r.searchedTo = heard
 	return time.Second, r.change(ctx, store.Overdue{States: []schemas.State{schemas.Pending}, By: heard}, func(tx *store.Tx, run *job.Run, j *job.Job) bool {
 		if e.outbox.holds(run.ID) {
 			return false

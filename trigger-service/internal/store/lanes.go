@@ -110,9 +110,11 @@ func (tx *Tx) WaitingSlots(into Turns, lanes []job.Lane, now time.Time) error {
 	if len(lanes) == 0 {
 		return nil
 	}
+	// HAVING keeps due_at out of the index ranges. InnoDB ends a range of equal keys at once,
+	// but runs on from any other through deleted rows, which once for each lane takes seconds.
 	test, args := inLanes(lanes)
 	return tx.readTurns(into, "SELECT job_id, id, lane, due_at, FALSE, FALSE FROM waiting_runs FORCE INDEX (by_lane) WHERE patient = 0 AND "+
-		test+" AND due_at <= ?", append(args, now)...)
+		test+" HAVING due_at <= ?", append(args, now)...)
 }
 
 // WaitingPatients reads the first due patient runs of each lane, as many as depth

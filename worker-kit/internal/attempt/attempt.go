@@ -60,6 +60,7 @@ type Outcome struct {
 func Start(ctx context.Context, call *Call, fn Func) <-chan Outcome {
 	done := make(chan Outcome, 1)
 	go func() {
+		GrowStack()
 		task, ctx := call.Task, context.WithValue(ctx, callKey{}, call)
 		started := time.Now()
 		if timeout := Millis(task.TimeoutMS); timeout > 0 {

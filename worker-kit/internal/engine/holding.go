@@ -60,6 +60,7 @@ type holding struct {
 
 // see sees the delivery through.
 func (h *holding) see() {
+	attempt.GrowStack()
 	defer h.lane.release(h.sub)
 	if err := verdict.Decode(h.delivery.ID, h.delivery.Body, &h.task); err != nil {
 		h.carryOut(verdict.Unreadable(&h.task, err, now()))
