@@ -10,7 +10,7 @@ import (
 
 const (
 	// rushTail is how long after a large claim its runs are still on their way to handlers.
-	rushTail = 100 * time.Millisecond
+	rushTail = 250 * time.Millisecond
 	// longestRush keeps a load that never lets up from starving the recorder.
 	longestRush = 750 * time.Millisecond
 )
