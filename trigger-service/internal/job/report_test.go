@@ -23,25 +23,16 @@ func reportOn(t *testing.T, r *job.Run, raw schemas.Report) {
 	require.True(t, r.Record(report, time.Now()))
 }
 
-func sentByHand(t *testing.T) (*job.Job, *job.Run) {
-	t.Helper()
-	j, problems := job.Compile(definition.Job{Name: "job"})
-	require.Empty(t, problems)
-	r := job.Manual(j, job.Start{}, time.Now())
-	r.Dispatch(j, nil, time.Now())
-	return j, r
-}
-
 func TestAnOutputThatCannotBeKeptFailsItsRun(t *testing.T) {
 	for levels, want := range map[int]schemas.State{schemas.MaxNesting: schemas.Succeeded, schemas.MaxNesting + 1: schemas.Failed} {
-		_, r := sentByHand(t)
+		_, r := dispatched(t, definition.Job{Name: "job"})
 		reportOn(t, r, schemas.Report{State: schemas.Succeeded, Output: json.RawMessage(strings.Repeat("[", levels) + strings.Repeat("]", levels))})
 		assert.Equal(t, want, r.State)
 	}
 }
 
 func TestAMapperWhoseSubtasksNeverArriveIsNotRunForEver(t *testing.T) {
-	j, r := sentByHand(t)
+	j, r := dispatched(t, definition.Job{Name: "job"})
 	for tries := 0; tries < 100 && !r.State.Final(); tries++ {
 		reportOn(t, r, schemas.Report{State: schemas.Succeeded, Mapped: &schemas.Mapped{Count: 1}})
 		r.Remap(j, time.Now())

@@ -2,8 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/belfry/belfry/schemas/resource"
 	"github.com/belfry/belfry/trigger-service/internal/job"
@@ -24,11 +22,10 @@ func (c *Caller) Flow(ctx context.Context, id string) ([]resource.FlowStep, erro
 		}
 		for i, j := range flow.Jobs {
 			step := resource.FlowStep{Job: j.Name}
-			if i > 0 {
-				step.After = slices.DeleteFunc(slices.Clone(j.Definition.After), func(parent string) bool {
-					name, _, _ := strings.Cut(parent, ":")
-					return !c.covers(name)
-				})
+			for k, parent := range j.Parents {
+				if i > 0 && c.covers(parent.Job) {
+					step.After = append(step.After, j.Definition.After[k])
+				}
 			}
 			if run := flow.Runs[j.Name]; run != nil {
 				step.Run = new(showRun(run, j))

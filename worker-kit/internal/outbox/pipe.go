@@ -21,7 +21,7 @@ type pipe[T any] struct {
 
 	mu      sync.Mutex
 	waiting []letter[T]
-	wake    chan struct{}
+	wake    pause.Signal
 
 	// These belong to serve.
 	missing bool
@@ -36,7 +36,7 @@ type letter[T any] struct {
 }
 
 func newPipe[T any](exchange string, publish func(context.Context, *broker.Conn, []T) []error, declare func(*broker.Conn) error) *pipe[T] {
-	return &pipe[T]{exchange: exchange, publish: publish, declare: declare, wake: make(chan struct{}, 1)}
+	return &pipe[T]{exchange: exchange, publish: publish, declare: declare, wake: pause.NewSignal()}
 }
 
 // send returns nil once the broker has confirmed the message, or the reason that ctx ended.
@@ -47,10 +47,7 @@ func (p *pipe[T]) send(ctx context.Context, content T) error {
 		p.mu.Lock()
 		p.waiting = append(p.waiting, l)
 		p.mu.Unlock()
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
+		p.wake.Raise()
 		select {
 		case err := <-l.result:
 			if err == nil {
