@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/belfry/belfry/internal/pause"
-	"github.com/belfry/belfry/schemas"
-	"github.com/belfry/belfry/trigger-service/internal/job"
 	"github.com/belfry/belfry/trigger-service/internal/store"
 )
 
@@ -28,20 +26,11 @@ type claimer struct {
 
 	next     store.Claim
 	lastJump time.Time
+	coming   crowd
 }
 
 func newClaimer(e *Engine) *claimer {
 	return &claimer{engine: e, planned: pause.NewSignal(), next: store.Claim{Limit: firstBatch}}
-}
-
-// haul is what one claim found.
-type haul struct {
-	claimed, fired int
-	// blocked counts the runs that have to wait for their lanes.
-	blocked int
-	lastDue time.Time
-	// lockedJobs are being changed, so their triggers had to be left.
-	lockedJobs []int64
 }
 
 func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
@@ -49,12 +38,19 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 	c.next = store.Claim{Limit: firstBatch}
 	var h haul
 	if claim.Limit == firstBatch {
-		if wait, err := c.untilDue(ctx); wait > 0 || err != nil {
-			return wait, err
+		due, err := c.engine.Store.Read(ctx).NextDue()
+		if err != nil || due.IsZero() {
+			return poll, err
+		}
+		switch wait := due.Sub(c.engine.Store.Now()); {
+		case wait > -giveWay && (!c.engine.outbox.open() || c.engine.listening.Load() == nil):
+			return min(wait+giveWay, 5*contended), nil
+		case wait > 0:
+			return c.approach(ctx, due, wait)
 		}
 	}
 	err := c.engine.Transact(ctx, func(tx *store.Tx) (err error) {
-		if h, err = fire(tx, claim); h.fired-h.blocked >= firstBatch {
+		if h, err = fire(tx, claim, tx.Now()); h.fired-h.blocked >= firstBatch {
 			c.rush.extend()
 		}
 		return err
@@ -77,77 +73,4 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 		return contended, nil
 	}
 	return 0, nil
-}
-
-func (c *claimer) untilDue(ctx context.Context) (time.Duration, error) {
-	due, err := c.engine.Store.Read(ctx).NextDue()
-	if err != nil || due.IsZero() {
-		return poll, err
-	}
-	if !c.engine.outbox.open() || c.engine.listening.Load() == nil {
-		return min(due.Add(giveWay).Sub(c.engine.Store.Now()), 5*contended), nil
-	}
-	return min(due.Sub(c.engine.Store.Now()), poll), nil
-}
-
-// fire claims a batch of due triggers, stores their runs and moves them on.
-func fire(tx *store.Tx, claim store.Claim) (haul, error) {
-	now := tx.Now()
-	triggers, err := tx.ClaimTriggers(claim, now)
-	if err != nil || len(triggers) == 0 {
-		return haul{}, err
-	}
-	h := haul{claimed: len(triggers), lastDue: triggers[len(triggers)-1].DueAt}
-
-	// The shared lock keeps a claim from outrunning a pause. It never waits, so
-	// a long change to one job holds up no other.
-	jobIDs := make([]int64, len(triggers))
-	for i, t := range triggers {
-		jobIDs[i] = t.JobID
-	}
-	jobs, err := tx.Jobs(jobIDs, store.TryShare)
-	if err != nil {
-		return h, err
-	}
-	var lanes []job.Lane
-	for _, t := range triggers {
-		j, held := jobs[t.JobID]
-		if !held {
-			jobs[t.JobID], h.lockedJobs = nil, append(h.lockedJobs, t.JobID)
-		} else if j != nil && j.Overlap != job.OverlapAllow && !j.JobWide() {
-			lanes = append(lanes, job.Lane{Job: j.ID, ID: t.ID})
-		}
-	}
-	busy, err := tx.BusyLanes(lanes, now)
-	if err != nil {
-		return h, err
-	}
-
-	var fired []*job.Trigger
-	var runs []*job.Run
-	size := 0
-	for _, t := range triggers {
-		j := jobs[t.JobID]
-		if j == nil || size > store.BatchBytes || len(runs) >= 2*store.BatchSize {
-			continue
-		}
-		fired = append(fired, t)
-		for _, r := range t.Fire(j, now) {
-			switch {
-			case r.State != schemas.Waiting:
-			case j.StartsAtOnce(r, busy[r.Lane], now):
-				r.Dispatch(j, t, now)
-			case busy[r.Lane] && !r.DueAt.After(now):
-				// The end of the run ahead wakes its lane, so it needs no look of its own.
-				r.Checked(now)
-				h.blocked++
-			}
-			runs, size = append(runs, r), size+r.Bytes()
-		}
-	}
-	h.fired = len(fired)
-	if err := tx.SaveRuns(runs); err != nil {
-		return h, err
-	}
-	return h, tx.SaveCursors(fired)
 }

@@ -64,6 +64,7 @@ func TestQueriesInLoopsReadLittleHoweverMuchIsStored(t *testing.T) {
 
 	for name, query := range map[string]func(*Tx) error{
 		"next due":          func(tx *Tx) error { return ignore(tx.NextDue()) },
+		"count due":         func(tx *Tx) error { return ignore(tx.CountDue(now, 100)) },
 		"claim":             func(tx *Tx) error { return ignore(tx.ClaimTriggers(Claim{Limit: 100}, now)) },
 		"busy lanes":        func(tx *Tx) error { return ignore(tx.BusyLanes(lanes, now)) },
 		"jobs with waiting": func(tx *Tx) error { return ignore(tx.JobsWithWaiting(jobs, now)) },

@@ -24,6 +24,13 @@ func (tx *Tx) NextDue() (due time.Time, err error) {
 	return due, err
 }
 
+// CountDue counts the triggers that are due by a time, up to a limit.
+func (tx *Tx) CountDue(by time.Time, most int) (n int, err error) {
+	statement := "SELECT COUNT(*) FROM (SELECT 1 FROM triggers FORCE INDEX (by_due) WHERE due_at <= ?" + limit(most) + ") due"
+	err = tx.db.Statement.ConnPool.QueryRowContext(tx.ctx, statement, by).Scan(&n)
+	return n, err
+}
+
 // Claim says which due triggers to lock.
 type Claim struct {
 	Limit int
