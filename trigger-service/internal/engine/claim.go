@@ -59,6 +59,7 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 	case err != nil:
 		return 0, err
 	case h.claimed == claim.Limit || !claim.DueAfter.IsZero():
+		c.engine.outbox.awaitRoom(ctx, jumpEvery)
 		if h.blocked > h.claimed/2 {
 			c.engine.lanework.awaitLull(ctx, jumpEvery)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry/belfry/internal/broker"
@@ -18,6 +19,8 @@ import (
 const (
 	// publishers is how many batches await their confirms at once.
 	publishers = 3
+	// mostUnanswered is how many tasks of all nodes may await their confirms when a crowd's next batch is claimed.
+	mostUnanswered = 2 * store.BatchSize
 	// markAfter is how long a confirm waits to be recorded. Most runs have been
 	// reported on by then, which saves them a write. In a crowd both take longer.
 	markAfter        = 200 * time.Millisecond
@@ -31,6 +34,9 @@ type outbox struct {
 	engine  *Engine
 	batches chan []parcel
 	changed pause.Signal
+	// unanswered counts the parcels that the broker has yet to answer, and answered is raised when it falls.
+	unanswered atomic.Int64
+	answered   pause.Signal
 
 	mu   sync.Mutex
 	held map[job.ID]hold
@@ -54,7 +60,7 @@ type hold struct {
 }
 
 func newOutbox(e *Engine) *outbox {
-	return &outbox{engine: e, batches: make(chan []parcel, 1), changed: pause.NewSignal(), held: map[job.ID]hold{}}
+	return &outbox{engine: e, batches: make(chan []parcel, 1), changed: pause.NewSignal(), answered: pause.NewSignal(), held: map[job.ID]hold{}}
 }
 
 func (o *outbox) open() bool {
@@ -81,12 +87,29 @@ func (o *outbox) enqueue(ctx context.Context, parcels []parcel) {
 	if o.open() {
 		select {
 		case o.batches <- parcels:
+			o.unanswered.Add(int64(len(parcels)))
 			return
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 		}
 	}
 	o.drop(parcels)
+}
+
+// awaitRoom waits, but no longer than most, until this node has no more than its
+// share of the cluster's unanswered tasks. A queue takes tasks in and hands them
+// out by turns, so more of them would only keep it from its workers.
+func (o *outbox) awaitRoom(ctx context.Context, most time.Duration) {
+	patience := time.After(most)
+	for share := mostUnanswered / o.engine.pulse.nodeCount(); o.open() && o.unanswered.Load() > int64(share); {
+		select {
+		case <-o.answered:
+		case <-patience:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // run publishes on one connection for as long as it lasts.
@@ -98,6 +121,8 @@ func (o *outbox) run(ctx context.Context, conn *broker.Conn) error {
 				select {
 				case parcels := <-o.batches:
 					o.publish(ctx, conn, o.engine.routes.sift(o.stillHeld(parcels)))
+					o.unanswered.Add(-int64(len(parcels)))
+					o.answered.Raise()
 				case <-ctx.Done():
 					return
 				}

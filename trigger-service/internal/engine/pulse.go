@@ -91,6 +91,13 @@ func (p *pulse) heardHere() time.Time {
 	return *p.own
 }
 
+// nodeCount is how many nodes are listening, and at least this one.
+func (p *pulse) nodeCount() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(p.nodes, 1)
+}
+
 // want sends a tick at once, for a decision that waits to have heard up to a time.
 func (p *pulse) want(until time.Time) {
 	p.mu.Lock()
@@ -104,12 +111,9 @@ func (p *pulse) want(until time.Time) {
 // sendTicks sends as many at a time as there are nodes, since the broker deals them out in turn.
 func (p *pulse) sendTicks(ctx context.Context, conn *broker.Conn) error {
 	for {
-		p.mu.Lock()
-		nodes := max(p.nodes, 1)
-		p.mu.Unlock()
 		if p.listeningFor() > 0 {
 			body := wire.MustMarshal(schemas.Results{Schema: schemas.Version, Tick: p.engine.Store.Now()})
-			err := conn.Publish(ctx, slices.Repeat([]broker.Message{{Exchange: schemas.ResultsExchange, Body: body}}, nodes)...)[0]
+			err := conn.Publish(ctx, slices.Repeat([]broker.Message{{Exchange: schemas.ResultsExchange, Body: body}}, p.nodeCount())...)[0]
 			if broker.IsNotFound(err) || errors.Is(err, broker.ErrUnroutable) {
 				if err := conn.DeclareResults(); err != nil {
 					return err
