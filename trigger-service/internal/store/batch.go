@@ -18,16 +18,18 @@ const (
 	BatchSize = 1000
 	// BatchBytes bounds the payloads that one batch holds in memory.
 	BatchBytes = 16 << 20
-	// statementBytes, even with every byte escaped, fits MariaDB's 16 MiB packet.
-	statementBytes = 4 << 20
 )
 
 func (tx *Tx) exec(statement string, args ...any) error {
+	return tx.write(func() (sql.Result, error) { return tx.db.Statement.ConnPool.ExecContext(tx.ctx, statement, args...) })
+}
+
+func (tx *Tx) write(execute func() (sql.Result, error)) error {
 	// A deadlock rolls the transaction back, and a later statement would commit by itself.
 	if tx.lost != nil {
 		return tx.lost
 	}
-	_, err := tx.db.Statement.ConnPool.ExecContext(tx.ctx, statement, args...)
+	_, err := execute()
 	if errorNumber(err) == errDeadlock {
 		tx.lost = err
 	}
@@ -102,51 +104,6 @@ func execIn[T any](tx *Tx, statement string, values []T, leading ...any) error {
 // deleteIn names the index, since on a small table a scan would wait for rows that others have locked.
 func deleteIn[T any](tx *Tx, table, key string, values []T) error {
 	return execIn(tx, "DELETE t FROM "+table+" t FORCE INDEX (PRIMARY) WHERE "+key+" IN", values)
-}
-
-// insertion gathers rows for one table.
-type insertion struct {
-	table, columns string
-	// overwrite replaces a row that has the same key.
-	overwrite bool
-	rows      [][]any
-}
-
-func (in *insertion) add(values ...any) { in.rows = append(in.rows, values) }
-
-func (tx *Tx) insert(insertions ...*insertion) error {
-	for _, in := range insertions {
-		for rows := in.rows; len(rows) > 0; {
-			var args []any
-			n, size := 0, 0
-			for ; n < min(len(rows), BatchSize) && size < statementBytes; n++ {
-				args = append(args, rows[n]...)
-				for _, value := range rows[n] {
-					if data, ok := value.([]byte); ok {
-						size += len(data)
-					}
-				}
-			}
-			if err := tx.exec(in.statement(n), args...); err != nil {
-				return err
-			}
-			rows = rows[n:]
-		}
-	}
-	return nil
-}
-
-func (in *insertion) statement(rows int) string {
-	columns := strings.Split(in.columns, ", ")
-	row := marks(len(columns))
-	statement := "INSERT INTO " + in.table + " (" + in.columns + ") VALUES " + strings.Repeat(row+",", rows-1) + row
-	if !in.overwrite {
-		return statement
-	}
-	for i, column := range columns {
-		columns[i] = column + " = VALUES(" + column + ")"
-	}
-	return statement + " ON DUPLICATE KEY UPDATE " + strings.Join(columns, ", ")
 }
 
 type idColumn job.ID
