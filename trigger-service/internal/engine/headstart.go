@@ -39,7 +39,7 @@ func (c *claimer) approach(ctx context.Context, due time.Time, wait time.Duratio
 			return 0, err
 		}
 		c.coming = crowd{due, time.Duration(n) * claimTime}
-		wait = due.Sub(c.engine.Store.Now())
+		return due.Sub(c.engine.Store.Now()) - c.coming.headStart, nil
 	}
 	if wait > c.coming.headStart {
 		return wait - c.coming.headStart, nil

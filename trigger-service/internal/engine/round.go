@@ -33,7 +33,7 @@ func (r *round) play(lanes []job.Lane) (err error) {
 	if r.jobs, err = r.tx.Jobs(store.LaneJobs(lanes), store.NoLock); err != nil {
 		return err
 	}
-	if err := r.tx.WaitingSlots(r.waiting, lanes, r.now); err != nil {
+	if err := r.readSlots(lanes); err != nil {
 		return err
 	}
 	if err := r.tx.WaitingPatients(r.waiting, lanes, r.depth, r.now); err != nil {
@@ -45,6 +45,22 @@ func (r *round) play(lanes []job.Lane) (err error) {
 		}
 	}
 	return nil
+}
+
+func (r *round) readSlots(lanes []job.Lane) error {
+	lines, err := r.tx.SlotLines(lanes)
+	if err != nil {
+		return err
+	}
+	var inFull []job.Lane
+	for _, line := range lines {
+		if r.jobs[line.Job].FirstIsEnough(line, r.now) {
+			r.waiting[line.Job] = append(r.waiting[line.Job], line.First)
+		} else {
+			inFull = append(inFull, line.Lane())
+		}
+	}
+	return r.tx.WaitingSlots(r.waiting, inFull, r.now)
 }
 
 // depth is how many patient runs of a lane could start, plus any that might stand in front of them.

@@ -17,6 +17,23 @@ type Turn struct {
 	CatchUp bool
 }
 
+// Line sums up the slots that wait in one lane.
+type Line struct {
+	Job int64
+	// First is the oldest slot, in the earliest place that any of them has.
+	First   Turn
+	LastDue time.Time
+	Length  int
+}
+
+// Lane is where the slots wait.
+func (l Line) Lane() Lane { return Lane{Job: l.Job, ID: l.First.Lane} }
+
+// FirstIsEnough reports whether Admit would leave all the other slots of a line as they are.
+func (p *Policy) FirstIsEnough(l Line, now time.Time) bool {
+	return p.Overlap == OverlapQueue && !p.JobWide() && l.Length <= p.MaxWaiting && !l.LastDue.After(now)
+}
+
 // Admission is what to do with one job's waiting runs. The rest go on waiting.
 type Admission struct {
 	Start []ID

@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -119,6 +120,28 @@ func TestSkipAndReplaceWaitToHearOfThePredecessor(t *testing.T) {
 		assert.Equal(t, overlap == "replace", heard.Cancel[active[0].ID] != "")
 		assert.Equal(t, []job.ID{slot.ID}, j.Admit(nil, []job.Turn{slot}, time.Time{}).Start)
 	}
+}
+
+func TestTheFirstSlotOfALineIsEnoughOnlyIfTheRestChangeNothing(t *testing.T) {
+	enough := 0
+	for _, overlap := range []string{"queue", "skip", "replace", "allow"} {
+		j := newJob(t, definition.Job{Overlap: overlap, MaxWaiting: new(3)})
+		var slots []job.Turn
+		for age := range 5 {
+			due := noon.Add(-time.Duration(age) * time.Minute)
+			slots = slices.Insert(slots, 0, job.Turn{ID: job.SlotID(7, due), Lane: 7, DueAt: due})
+			line := job.Line{First: slots[0], LastDue: noon, Length: len(slots)}
+			assert.False(t, j.FirstIsEnough(line, noon.Add(-time.Second)), "the last is not due")
+			if !j.FirstIsEnough(line, noon) {
+				continue
+			}
+			enough++
+			for _, active := range [][]job.Turn{nil, {{ID: job.SlotID(7, at("11:00:00")), Lane: 7}}} {
+				assert.Equal(t, j.Admit(active, slices.Clone(slots), noon), j.Admit(active, slots[:1], noon))
+			}
+		}
+	}
+	assert.Equal(t, 3, enough)
 }
 
 func TestEveryProblemOfAJobIsNamed(t *testing.T) {

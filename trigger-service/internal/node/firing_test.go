@@ -198,25 +198,6 @@ func TestATriggerThatNoLongerLoadsIsParkedAndBlocksNothing(t *testing.T) {
 	}
 }
 
-func TestMoreTriggersThanABatchAllAdvance(t *testing.T) {
-	t.Parallel()
-	s := nodetest.New(t)
-	triggers := make([]definition.Trigger, 2500)
-	for i := range triggers {
-		triggers[i] = definition.Trigger{Name: fmt.Sprint("t", i), Schedule: definition.Schedule{Cron: everySecond}, MaxRuns: 2}
-	}
-	s.Define(definition.Job{Name: "crowd", Results: new(false), Triggers: triggers})
-	s.Until(func(c *assert.CollectT) {
-		var delivered, names int
-		require.NoError(c, s.SQL.QueryRow("SELECT COUNT(*), COUNT(DISTINCT trigger_name) FROM finished_runs WHERE state = 'delivered'").Scan(&delivered, &names))
-		assert.Equal(c, 5000, delivered)
-		assert.Equal(c, 2500, names)
-	})
-	trigger, err := s.Trigger(t.Context(), resource.TriggerRef{Job: "crowd", Name: "t2499"})
-	require.NoError(t, err)
-	assert.Equal(t, "finished", trigger.State)
-}
-
 func TestAfterFinishFollowsTheEndOfEachRun(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)

@@ -187,6 +187,7 @@ func (c *connector) prepare(ctx context.Context, conn driver.Conn) error {
 	}
 	c.mariaDB.Store(mariaDB)
 
+	// Without the dive limit, estimating each range of a long IN list costs more than reading it.
 	settings := "SET SESSION time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, innodb_lock_wait_timeout = 10, eq_range_index_dive_limit = 2"
 	if !c.patient {
 		// A frozen node is either silent or not reading, and each has its own limit.

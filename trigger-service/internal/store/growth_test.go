@@ -49,20 +49,23 @@ func seed(t *testing.T, s *Store) (*job.Job, *job.Trigger) {
 	return j, triggers[0]
 }
 
-// The server's own count of the rows it reads does not depend on how busy the machine is.
-func TestQueriesInLoopsReadLittleHoweverMuchIsStored(t *testing.T) {
-	s, err := Open(t.Context(), testenv.New(t).DB)
+func migrated(t *testing.T, env *testenv.Env) *Store {
+	s, err := Open(t.Context(), env.DB)
 	require.NoError(t, err)
-	defer s.Close()
+	t.Cleanup(func() { s.Close() })
 	_, _, err = s.Migrate(t.Context())
 	require.NoError(t, err)
+	return s
+}
+
+func TestQueriesInLoopsReadLittleHoweverMuchIsStored(t *testing.T) {
+	s := migrated(t, testenv.New(t))
 	j, backfilled := seed(t, s)
 	now, jobs := s.Now(), []int64{j.ID}
 	lanes := []job.Lane{{Job: j.ID, ID: backfilled.ID}, {Job: j.ID, ID: job.HandLane}}
 	free := job.Lane{Job: j.ID, ID: job.FreeLane}
-	ignore := func(_ any, err error) error { return err }
 
-	for name, query := range map[string]func(*Tx) error{
+	assertLittleIsRead(t, s, map[string]func(*Tx) error{
 		"next due":          func(tx *Tx) error { return ignore(tx.NextDue()) },
 		"count due":         func(tx *Tx) error { return ignore(tx.CountDue(now, 100)) },
 		"claim":             func(tx *Tx) error { return ignore(tx.ClaimTriggers(Claim{Limit: 100}, now)) },
@@ -102,7 +105,51 @@ func TestQueriesInLoopsReadLittleHoweverMuchIsStored(t *testing.T) {
 		"a page of triggers": func(tx *Tx) error {
 			return ignore(tx.FindTriggers(TriggerFilter{Jobs: jobs, After: TriggerKey{Job: j.ID, Owner: "5"}, Limit: 10}))
 		},
-	} {
+	})
+}
+
+// A backlog builds up faster than the server revises its statistics.
+func TestLanesAreProbedEvenIfTheStatisticsAreStale(t *testing.T) {
+	env := testenv.New(t)
+	s := migrated(t, env)
+	for _, shelf := range Live {
+		require.NoError(t, s.db.Exec("ALTER TABLE "+string(shelf)+" STATS_AUTO_RECALC = 0").Error)
+	}
+	j, _ := job.Compile(definition.Job{Name: "job"})
+	now := s.Now().Truncate(time.Second)
+	var lanes []job.Lane
+	_, err := s.Transact(t.Context(), func(tx *Tx) error {
+		require.NoError(t, tx.SaveJobs([]*job.Job{j}))
+		var runs []*job.Run
+		for i := range int64(crowd) {
+			lane := job.Lane{Job: j.ID, ID: i + 1}
+			lanes = append(lanes, lane)
+			for age, state := range []schemas.State{schemas.Waiting, schemas.Queued} {
+				id := job.SlotID(lane.ID, now.Add(-time.Duration(age)*time.Second))
+				runs = append(runs, &job.Run{ID: id, Lane: lane, Cause: job.CauseSlot, State: state, CheckAt: now, Details: job.Details{DueAt: now}})
+			}
+		}
+		return tx.SaveRuns(runs)
+	})
+	require.NoError(t, err)
+	// The optimiser takes its figures when it opens a table.
+	_, err = env.SQL.Exec("FLUSH TABLES waiting_runs, active_runs")
+	require.NoError(t, err)
+
+	some := lanes[:100]
+	assertLittleIsRead(t, s, map[string]func(*Tx) error{
+		"busy lanes":    func(tx *Tx) error { return ignore(tx.BusyLanes(some, now)) },
+		"slot lines":    func(tx *Tx) error { return ignore(tx.SlotLines(some)) },
+		"waiting slots": func(tx *Tx) error { return tx.WaitingSlots(Turns{}, some, now) },
+		"active":        func(tx *Tx) error { return tx.ActiveInLanes(Turns{}, some) },
+	})
+}
+
+func ignore(_ any, err error) error { return err }
+
+// The server's own count of the rows it reads does not depend on how busy the machine is.
+func assertLittleIsRead(t *testing.T, s *Store, queries map[string]func(*Tx) error) {
+	for name, query := range queries {
 		_, err := s.Transact(t.Context(), func(tx *Tx) error {
 			before := rowsRead(t, tx)
 			err := query(tx)

@@ -1,25 +1,38 @@
 package store
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/belfry/belfry/internal/wire"
 	"github.com/belfry/belfry/trigger-service/internal/job"
 )
 
-// inLanes tests for some lanes, job by job so that the index is probed once a lane.
-func inLanes(lanes []job.Lane) (string, []any) {
-	byJob := map[int64][]int64{}
-	for _, lane := range lanes {
-		byJob[lane.Job] = append(byJob[lane.Job], lane.ID)
+// inLanes is a FROM clause for the runs of some lanes, whose argument comes from
+// laneList. As a join it probes the index once a lane. Given an IN list, the server
+// would read every run whenever its statistics lag behind a growing backlog.
+func inLanes(shelf Shelf) string {
+	return `JSON_TABLE(CONVERT(? USING utf8mb4), _utf8mb4'$[*]'
+		COLUMNS (asked_job BIGINT PATH _utf8mb4'$[0]', asked_lane BIGINT PATH _utf8mb4'$[1]')) asked
+		STRAIGHT_JOIN ` + string(shelf) + " FORCE INDEX (by_lane) ON job_id = asked_job AND lane = asked_lane"
+}
+
+func laneList(lanes []job.Lane) []byte {
+	pairs := make([][2]int64, len(lanes))
+	for i, lane := range lanes {
+		pairs[i] = [2]int64{lane.Job, lane.ID}
 	}
-	c := &conditions{}
-	for jobID, ids := range byJob {
-		c.add(true, "job_id = ? AND lane IN "+marks(len(ids)), append([]any{jobID}, arguments(ids)...)...)
+	return wire.MustMarshal(pairs)
+}
+
+// lanesWith finds which of the lanes have a run that passes a test, and reads at most one of each.
+func (tx *Tx) lanesWith(shelf Shelf, test string, lanes []job.Lane) ([]job.Lane, error) {
+	if len(lanes) == 0 {
+		return nil, nil
 	}
-	return "(" + c.joined(" OR ") + ")", c.args
+	return collect(tx, func(l *job.Lane) []any { return []any{&l.Job, &l.ID} },
+		"SELECT DISTINCT asked_job, asked_lane FROM "+inLanes(shelf)+" WHERE "+test, laneList(lanes))
 }
 
 // BusyLanes finds which of some locked trigger lanes hold an active run or a due waiting one.
@@ -33,8 +46,15 @@ func (tx *Tx) BusyLanes(lanes []job.Lane, now time.Time) (map[job.Lane]bool, err
 		return nil, err
 	}
 	between := slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return busy[l] || !crowded[l.Job] })
+	lines, err := tx.SlotLines(between)
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range lines {
+		busy[line.Lane()] = !line.First.DueAt.After(now)
+	}
 	waiting := Turns{}
-	err = errors.Join(tx.WaitingSlots(waiting, between, now), tx.WaitingPatients(waiting, between, func(job.Lane) int { return 1 }, now))
+	err = tx.WaitingPatients(waiting, between, func(job.Lane) int { return 1 }, now)
 	for jobID, turns := range waiting {
 		for _, t := range turns {
 			busy[job.Lane{Job: jobID, ID: t.Lane}] = true
@@ -46,11 +66,7 @@ func (tx *Tx) BusyLanes(lanes []job.Lane, now time.Time) (map[job.Lane]bool, err
 // heldLanes finds which of the lanes hold an active run. The free lane is never held.
 func (tx *Tx) heldLanes(lanes []job.Lane) (map[job.Lane]bool, error) {
 	held := map[job.Lane]bool{}
-	if lanes = slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return l.ID == job.FreeLane }); len(lanes) == 0 {
-		return held, nil
-	}
-	test, args := inLanes(lanes)
-	found, err := tx.lanes("SELECT job_id, lane FROM active_runs FORCE INDEX (by_lane) WHERE "+test+" GROUP BY job_id, lane", args...)
+	found, err := tx.lanesWith(Active, "TRUE", slices.DeleteFunc(slices.Clone(lanes), func(l job.Lane) bool { return l.ID == job.FreeLane }))
 	for _, lane := range found {
 		held[lane] = true
 	}
@@ -102,34 +118,36 @@ func (tx *Tx) readTurns(into Turns, statement string, args ...any) error {
 
 const (
 	waitingTurn = "SELECT job_id, id, lane, due_at, patient, cause = 'catch-up' FROM waiting_runs"
-	activeTurn  = "SELECT job_id, id, lane, NULL, FALSE, cause = 'catch-up' FROM active_runs FORCE INDEX (by_lane)"
+	activeTurn  = "SELECT job_id, id, lane, NULL, FALSE, cause = 'catch-up' FROM "
 )
+
+// SlotLines sums up the slots that wait in some lanes, for a fraction of what it costs to read them.
+func (tx *Tx) SlotLines(lanes []job.Lane) ([]job.Line, error) {
+	if len(lanes) == 0 {
+		return nil, nil
+	}
+	return collect(tx, func(l *job.Line) []any {
+		return []any{&l.Job, &l.First.Lane, (*idColumn)(&l.First.ID), &l.First.DueAt, &l.LastDue, &l.Length}
+	}, "SELECT asked_job, asked_lane, MIN(id), MIN(due_at), MAX(due_at), COUNT(*) FROM "+inLanes(Waiting)+" WHERE patient = 0 GROUP BY asked_job, asked_lane", laneList(lanes))
+}
 
 // WaitingSlots reads the due slots that wait in some lanes. max_waiting bounds them.
 func (tx *Tx) WaitingSlots(into Turns, lanes []job.Lane, now time.Time) error {
 	if len(lanes) == 0 {
 		return nil
 	}
-	// HAVING keeps due_at out of the index ranges. InnoDB ends a range of equal keys at once,
-	// but runs on from any other through deleted rows, which once for each lane takes seconds.
-	test, args := inLanes(lanes)
-	return tx.readTurns(into, "SELECT job_id, id, lane, due_at, FALSE, FALSE FROM waiting_runs FORCE INDEX (by_lane) WHERE patient = 0 AND "+
-		test+" HAVING due_at <= ?", append(args, now)...)
+	return tx.readTurns(into, "SELECT job_id, id, lane, due_at, FALSE, FALSE FROM "+inLanes(Waiting)+" WHERE patient = 0 AND due_at <= ?", laneList(lanes), now)
 }
 
 // WaitingPatients reads the first due patient runs of each lane, as many as depth
 // says. Nothing bounds how many wait behind them.
 func (tx *Tx) WaitingPatients(into Turns, lanes []job.Lane, depth func(job.Lane) int, now time.Time) error {
-	if len(lanes) == 0 {
-		return nil
-	}
-	// Few lanes have any, and a grouped read finds those without reading their runs.
-	test, args := inLanes(lanes)
-	lanes, err := tx.lanes("SELECT job_id, lane FROM waiting_runs FORCE INDEX (by_lane) WHERE patient = 1 AND "+test+" GROUP BY job_id, patient, lane", args...)
+	// Few lanes have any.
+	lanes, err := tx.lanesWith(Waiting, "patient = 1", lanes)
 	if err != nil || len(lanes) == 0 {
 		return err
 	}
-	heads, args := make([]string, len(lanes)), nil
+	heads, args := make([]string, len(lanes)), []any(nil)
 	for i, lane := range lanes {
 		heads[i] = "(" + waitingTurn + " FORCE INDEX (by_lane) WHERE job_id = ? AND patient = 1 AND lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?)"
 		args = append(args, lane.Job, lane.ID, now, depth(lane))
@@ -150,17 +168,12 @@ func (tx *Tx) ActiveInLanes(into Turns, lanes []job.Lane) error {
 	if len(lanes) == 0 {
 		return nil
 	}
-	test, args := inLanes(lanes)
-	return tx.readTurns(into, activeTurn+" WHERE "+test, args...)
+	return tx.readTurns(into, activeTurn+inLanes(Active), laneList(lanes))
 }
 
 // ActiveInJob reads the active runs of a job.
 func (tx *Tx) ActiveInJob(into Turns, jobID int64) error {
-	return tx.readTurns(into, activeTurn+" WHERE job_id = ? AND lane > ?", jobID, job.PartLane)
-}
-
-func (tx *Tx) lanes(statement string, args ...any) ([]job.Lane, error) {
-	return collect(tx, func(l *job.Lane) []any { return []any{&l.Job, &l.ID} }, statement, args...)
+	return tx.readTurns(into, activeTurn+"active_runs FORCE INDEX (by_lane) WHERE job_id = ? AND lane > ?", jobID, job.PartLane)
 }
 
 // Check is a waiting run that is to be looked at.

@@ -25,10 +25,8 @@ func (tx *Tx) NextDue() (due time.Time, err error) {
 }
 
 // CountDue counts the triggers that are due by a time, up to a limit.
-func (tx *Tx) CountDue(by time.Time, most int) (n int, err error) {
-	statement := "SELECT COUNT(*) FROM (SELECT 1 FROM triggers FORCE INDEX (by_due) WHERE due_at <= ?" + limit(most) + ") due"
-	err = tx.db.Statement.ConnPool.QueryRowContext(tx.ctx, statement, by).Scan(&n)
-	return n, err
+func (tx *Tx) CountDue(by time.Time, most int) (int, error) {
+	return tx.count("triggers FORCE INDEX (by_due) WHERE due_at <= ?"+limit(most), by)
 }
 
 // Claim says which due triggers to lock.

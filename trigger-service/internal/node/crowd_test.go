@@ -1,0 +1,69 @@
+package node_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belfry/belfry/schemas/definition"
+	"github.com/belfry/belfry/schemas/resource"
+	"github.com/belfry/belfry/trigger-service/internal/nodetest"
+	worker "github.com/belfry/belfry/worker-kit"
+)
+
+func crowdOf(n int, like definition.Trigger) []definition.Trigger {
+	triggers := make([]definition.Trigger, n)
+	for i := range triggers {
+		triggers[i] = like
+		triggers[i].Name = fmt.Sprint("t", i)
+	}
+	return triggers
+}
+
+func TestMoreTriggersThanABatchAllAdvance(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	triggers := crowdOf(2500, definition.Trigger{Schedule: definition.Schedule{Cron: everySecond}, MaxRuns: 2})
+	s.Define(definition.Job{Name: "crowd", Results: new(false), Triggers: triggers})
+	s.Until(func(c *assert.CollectT) {
+		var delivered, names int
+		require.NoError(c, s.SQL.QueryRow("SELECT COUNT(*), COUNT(DISTINCT trigger_name) FROM finished_runs WHERE state = 'delivered'").Scan(&delivered, &names))
+		assert.Equal(c, 5000, delivered)
+		assert.Equal(c, 2500, names)
+	})
+	trigger, err := s.Trigger(t.Context(), resource.TriggerRef{Job: "crowd", Name: "t2499"})
+	require.NoError(t, err)
+	assert.Equal(t, "finished", trigger.State)
+}
+
+// The pause is sent as soon as the claim has written a row, which with a head start is before the slot.
+func TestACrowdsHeadStartCannotBeTold(t *testing.T) {
+	t.Parallel()
+	const n = 1500
+	s := nodetest.New(t)
+	s.Work("crowd", func(context.Context, *nodetest.Task) error { return nil }, worker.Concurrency(n))
+	s.Define(definition.Job{Name: "crowd", Triggers: crowdOf(n, definition.Trigger{Schedule: definition.Schedule{Every: "3s"}, MaxRuns: 1})})
+
+	peek, err := s.SQL.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelReadUncommitted})
+	require.NoError(t, err)
+	var slot time.Time
+	require.Eventually(t, func() bool {
+		return peek.QueryRow("SELECT last_slot FROM triggers WHERE last_slot IS NOT NULL LIMIT 1").Scan(&slot) == nil
+	}, nodetest.Patience, 5*time.Millisecond)
+	require.NoError(t, peek.Rollback())
+	_, err = s.PauseJob(t.Context(), "crowd", resource.Pause{})
+	require.NoError(t, err)
+	assert.False(t, time.Now().Before(slot), "a pause that returns before the slot must leave no runs")
+
+	s.Until(func(c *assert.CollectT) {
+		var runs, names int
+		require.NoError(c, s.SQL.QueryRow("SELECT COUNT(*), COUNT(DISTINCT trigger_name) FROM finished_runs WHERE state = 'succeeded'").Scan(&runs, &names))
+		assert.Equal(c, n, runs)
+		assert.Equal(c, n, names)
+	})
+}
