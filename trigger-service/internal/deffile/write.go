@@ -36,7 +36,46 @@ func marshal(document any) ([]byte, error) {
 		return nil, err
 	}
 	unquote(roots[0])
-	return yaml.Dump(roots[0], yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1),
+	return dumpByItems(roots[0])
+}
+
+// dumpByItems writes the jobs of a file, and the triggers of a job, one at a time.
+// The library holds on to all that it has written, at some 50 KB a job.
+func dumpByItems(node *yaml.Node) (text []byte, err error) {
+	for at := 0; at < len(node.Content) && node.Kind == yaml.MappingNode; at += 2 {
+		key, items := node.Content[at].Value, node.Content[at+1]
+		if key != "jobs" && key != "triggers" || items.Kind != yaml.SequenceNode || len(items.Content) == 0 {
+			continue
+		}
+		if text, err = dumpFields(node.Content[:at]); err != nil {
+			return nil, err
+		}
+		text = append(text, key+":\n"...)
+		for _, item := range items.Content {
+			lines, err := dumpByItems(item)
+			if err != nil {
+				return nil, err
+			}
+			margin := "  - "
+			for line := range bytes.Lines(lines) {
+				text, margin = append(append(text, margin...), line...), "    "
+			}
+		}
+		rest, err := dumpFields(node.Content[at+2:])
+		return append(text, rest...), err
+	}
+	return dump(node)
+}
+
+func dumpFields(fields []*yaml.Node) ([]byte, error) {
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	return dump(&yaml.Node{Kind: yaml.MappingNode, Content: fields})
+}
+
+func dump(node *yaml.Node) ([]byte, error) {
+	return yaml.Dump(node, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1),
 		yaml.WithQuotePreference(yaml.QuoteDouble))
 }
 

@@ -48,7 +48,7 @@ func (p *pruner) pass(ctx context.Context) (time.Duration, error) {
 	if p.engine.claimer.rush.lately() {
 		return 30 * time.Since(began), nil
 	}
-	return 9 * time.Since(began), nil
+	return 12 * time.Since(began), nil
 }
 
 func (p *pruner) survey(tx *store.Tx) error {
