@@ -50,7 +50,7 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	err := c.engine.Transact(ctx, func(tx *store.Tx) (err error) {
-		if h, err = fire(tx, claim, tx.Now()); h.fired-h.blocked >= firstBatch {
+		if h, err = fire(tx, claim, time.Time{}); h.fired-h.blocked >= firstBatch {
 			c.rush.extend()
 		}
 		return err
@@ -59,7 +59,9 @@ func (c *claimer) pass(ctx context.Context) (time.Duration, error) {
 	case err != nil:
 		return 0, err
 	case h.claimed == claim.Limit || !claim.DueAfter.IsZero():
-		c.engine.outbox.awaitRoom(ctx, jumpEvery)
+		if h.claimed == claim.Limit {
+			c.engine.outbox.awaitRoom(ctx, jumpEvery)
+		}
 		if h.blocked > h.claimed/2 {
 			c.engine.lanework.awaitLull(ctx, jumpEvery)
 		}

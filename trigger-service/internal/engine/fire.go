@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/belfry/belfry/schemas"
@@ -21,9 +22,9 @@ type haul struct {
 }
 
 // fire claims a batch of due triggers, stores their runs and moves them on.
-// With a head start, now is yet to come.
-func fire(tx *store.Tx, claim store.Claim, now time.Time) (haul, error) {
-	early := now.After(tx.Now())
+// A claim with a head start acts as of the time ahead, which is otherwise zero.
+func fire(tx *store.Tx, claim store.Claim, ahead time.Time) (haul, error) {
+	now := cmp.Or(ahead, tx.Now())
 	triggers, err := tx.ClaimTriggers(claim, now)
 	if err != nil || len(triggers) == 0 {
 		return haul{}, err
@@ -61,7 +62,7 @@ func fire(tx *store.Tx, claim store.Claim, now time.Time) (haul, error) {
 		if j == nil || h.bytes > store.BatchBytes || len(runs) >= 2*store.BatchSize {
 			continue
 		}
-		if early && busy[job.Lane{Job: j.ID, ID: t.ID}] {
+		if !ahead.IsZero() && busy[job.Lane{Job: j.ID, ID: t.ID}] {
 			// The lane may be free by its time.
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 
 // A crowd's claim begins early by about as long as it takes, and commits at the
 // due time, so that only publishing is left. Until then nobody sees its runs, and
-// a change waits for its locks: all is as if the claim had taken no time.
+// changes to its triggers and jobs wait for its locks, so no pause is outrun.
 
 const (
 	// claimTime is a little more than one trigger's share of a claim.
@@ -19,8 +19,6 @@ const (
 	// longestHeadStart bounds how long changes, and triggers stored meanwhile, are kept waiting.
 	longestHeadStart = poll
 )
-
-var errClockSetBack = errors.New("the database's clock was set back")
 
 // crowd is the triggers that are due next.
 type crowd struct {
@@ -44,36 +42,43 @@ func (c *claimer) approach(ctx context.Context, due time.Time, wait time.Duratio
 	if wait > c.coming.headStart {
 		return wait - c.coming.headStart, nil
 	}
-	return 0, c.engine.Transact(ctx, func(tx *store.Tx) error { return c.claimAhead(ctx, tx, due) })
-}
-
-func (c *claimer) claimAhead(ctx context.Context, tx *store.Tx, due time.Time) error {
-	fired, bytes := 0, 0
-	for bytes < store.BatchBytes {
-		left := due.Sub(tx.Now())
-		claim := store.Claim{Limit: min(int(left/claimTime), store.BatchSize)}
-		if claim.Limit <= 0 {
-			break
-		}
-		h, err := fire(tx, claim, due)
-		if err != nil {
+	fired := 0
+	err := c.engine.Transact(ctx, func(tx *store.Tx) (err error) {
+		if fired, err = fireAhead(tx, due); err != nil || fired == 0 {
 			return err
 		}
+		if err = awaitTime(ctx, tx, due); fired >= firstBatch {
+			c.rush.extend()
+		}
+		return err
+	})
+	if fired == 0 {
+		return due.Sub(c.engine.Store.Now()), err
+	}
+	return 0, err
+}
+
+// fireAhead fires one batch, and more for as long as there is time.
+func fireAhead(tx *store.Tx, due time.Time) (fired int, err error) {
+	for bytes := 0; ; {
+		h, err := fire(tx, store.Claim{Limit: store.BatchSize}, due)
 		fired, bytes = fired+h.fired, bytes+h.bytes
-		if h.claimed < claim.Limit || h.fired <= h.claimed/2 {
-			break
+		// The triggers that a batch has left come first in the next.
+		exhausted := h.claimed < store.BatchSize || h.fired <= h.claimed/2
+		if err != nil || exhausted || bytes >= store.BatchBytes || due.Sub(tx.Now()) < store.BatchSize/2*claimTime {
+			return fired, err
 		}
 	}
+}
+
+func awaitTime(ctx context.Context, tx *store.Tx, due time.Time) error {
 	for left := due.Sub(tx.Now()); left > 0; left = due.Sub(tx.Now()) {
 		if left > 2*longestHeadStart {
-			return errClockSetBack
+			return errors.New("the database's clock was set back")
 		}
 		if !pause.For(ctx, left) {
 			return ctx.Err()
 		}
-	}
-	if fired >= firstBatch {
-		c.rush.extend()
 	}
 	return nil
 }

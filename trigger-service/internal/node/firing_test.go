@@ -263,6 +263,42 @@ func TestAnEditWithinTheLeadCostsNoSlot(t *testing.T) {
 	assert.Len(t, s.List(resource.RunQuery{}), 3)
 }
 
+func TestAnEditThatWaitsForALockLeavesTheRunThatStartedMeanwhile(t *testing.T) {
+	t.Parallel()
+	s := nodetest.New(t)
+	started, edited := make(chan string, 2), make(chan struct{})
+	sale := definition.Job{Name: "sale", Lead: "1m"}
+	s.Define(sale)
+	s.Work("sale", func(ctx context.Context, task *nodetest.Task) error {
+		started <- task.RunID
+		select {
+		case <-edited:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	opening := time.Now().UTC().Add(5 * time.Second).Truncate(time.Second)
+	_, err := s.PutTrigger(t.Context(), "sale", definition.Trigger{Name: "opening", Schedule: definition.Schedule{At: opening.Format(time.RFC3339)}}, always)
+	require.NoError(t, err)
+	s.AwaitRuns(1, resource.RunQuery{})
+
+	lock, err := s.SQL.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = lock.Exec("SELECT id FROM triggers FOR UPDATE")
+	require.NoError(t, err)
+	go func() {
+		defer close(edited)
+		sale.Description = "edited"
+		_, err := s.PutJob(t.Context(), sale, always)
+		assert.NoError(t, err)
+	}()
+	id := nodetest.Receive(t, started)
+	require.NoError(t, lock.Rollback())
+	s.Await(id, schemas.Succeeded)
+	assert.Len(t, s.List(resource.RunQuery{}), 1)
+}
+
 func TestADelayedKeyedRunIsTwoCalls(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)

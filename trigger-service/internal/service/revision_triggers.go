@@ -132,7 +132,9 @@ func (r *revision) revise(edits []triggerEdit) error {
 	if err != nil {
 		return err
 	}
-	kept, err := r.withdraw(ahead)
+	// The locks may have taken a while, and a run whose time has come is no longer held.
+	now := r.tx.Now()
+	kept, err := r.withdraw(ahead, now)
 	if err != nil {
 		return err
 	}
@@ -149,7 +151,7 @@ func (r *revision) revise(edits []triggerEdit) error {
 			changed = append(changed, e.is)
 		}
 		if e.is.Plan(e.job, e.was, r.now); ahead[e.is.ID] != nil {
-			standIns = append(standIns, e.is.StandIns(e.job, kept, r.now)...)
+			standIns = append(standIns, e.is.StandIns(e.job, kept, now)...)
 		}
 	}
 	if err := r.tx.SaveRuns(standIns); err != nil {
@@ -182,11 +184,11 @@ func (r *revision) settle(edits []triggerEdit) (ahead map[int64]*job.Trigger, er
 }
 
 // withdraw cancels the runs that the triggers made ahead of time, and returns the slots whose runs it had to leave.
-func (r *revision) withdraw(ahead map[int64]*job.Trigger) (kept map[job.ID]bool, err error) {
+func (r *revision) withdraw(ahead map[int64]*job.Trigger, now time.Time) (kept map[job.ID]bool, err error) {
 	if len(ahead) == 0 {
 		return nil, nil
 	}
-	ids, err := r.tx.FindRunIDs(store.RunFilter{Lanes: slices.Collect(maps.Keys(ahead)), Since: r.now.Add(time.Millisecond)})
+	ids, err := r.tx.FindRunIDs(store.RunFilter{Lanes: slices.Collect(maps.Keys(ahead)), Since: now.Add(time.Millisecond)})
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +197,7 @@ func (r *revision) withdraw(ahead map[int64]*job.Trigger) (kept map[job.ID]bool,
 		if run.Cause != job.CauseSlot || run.Withdrawn() {
 			return false
 		}
-		if ahead[run.Lane.ID].Withdraw(run, r.by, r.now) {
+		if ahead[run.Lane.ID].Withdraw(run, r.by, now) {
 			return true
 		}
 		kept[job.SlotID(run.Lane.ID, run.ScheduledAt())] = true

@@ -49,8 +49,8 @@ func seed(t *testing.T, s *Store) (*job.Job, *job.Trigger) {
 	return j, triggers[0]
 }
 
-func migrated(t *testing.T, env *testenv.Env) *Store {
-	s, err := Open(t.Context(), env.DB)
+func migrated(t *testing.T, url string) *Store {
+	s, err := Open(t.Context(), url)
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })
 	_, _, err = s.Migrate(t.Context())
@@ -59,7 +59,7 @@ func migrated(t *testing.T, env *testenv.Env) *Store {
 }
 
 func TestQueriesInLoopsReadLittleHoweverMuchIsStored(t *testing.T) {
-	s := migrated(t, testenv.New(t))
+	s := migrated(t, testenv.New(t).DB)
 	j, backfilled := seed(t, s)
 	now, jobs := s.Now(), []int64{j.ID}
 	lanes := []job.Lane{{Job: j.ID, ID: backfilled.ID}, {Job: j.ID, ID: job.HandLane}}
@@ -111,7 +111,7 @@ func TestQueriesInLoopsReadLittleHoweverMuchIsStored(t *testing.T) {
 // A backlog builds up faster than the server revises its statistics.
 func TestLanesAreProbedEvenIfTheStatisticsAreStale(t *testing.T) {
 	env := testenv.New(t)
-	s := migrated(t, env)
+	s := migrated(t, env.DB)
 	for _, shelf := range Live {
 		require.NoError(t, s.db.Exec("ALTER TABLE "+string(shelf)+" STATS_AUTO_RECALC = 0").Error)
 	}

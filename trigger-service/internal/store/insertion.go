@@ -36,10 +36,13 @@ func (tx *Tx) insert(insertions ...*insertion) error {
 func (tx *Tx) insertRows(in *insertion) (err error) {
 	var prepared *sql.Stmt
 	if len(in.rows) >= 2*statementRows {
-		if prepared, err = tx.db.Statement.ConnPool.PrepareContext(tx.ctx, in.statement(statementRows)); err != nil {
-			return err
+		prepared, err = tx.db.Statement.ConnPool.PrepareContext(tx.ctx, in.statement(statementRows))
+		if err == nil {
+			defer prepared.Close()
+		} else if errorNumber(err) == errTooManyPrepared {
+			// That limit is shared with the server's other users, who must not be able to stop the firing.
+			err = nil
 		}
-		defer prepared.Close()
 	}
 	for rest := in.rows; len(rest) > 0 && err == nil; {
 		rows := oneStatement(rest)

@@ -160,6 +160,7 @@ const (
 	errUnknownVariable = 1193
 	errLockWait        = 1205
 	errDeadlock        = 1213
+	errTooManyPrepared = 1461
 )
 
 func errorNumber(err error) uint16 {
