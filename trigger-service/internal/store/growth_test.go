@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -143,6 +144,43 @@ func TestLanesAreProbedEvenIfTheStatisticsAreStale(t *testing.T) {
 		"waiting slots": func(tx *Tx) error { return tx.WaitingSlots(Turns{}, some, now) },
 		"active":        func(tx *Tx) error { return tx.ActiveInLanes(Turns{}, some) },
 	})
+}
+
+func TestTheRunsOfManyQuietJobsAreFoundBehindThoseOfABusyOne(t *testing.T) {
+	s := migrated(t, testenv.New(t).DB)
+	const quietJobs, busyRuns = 3 * fewJobs / 2, 10 * glimpse
+	var jobs []int64
+	var runs []*job.Run
+	var quiet []job.ID
+	for age := range int64(busyRuns + quietJobs) {
+		r := &job.Run{ID: job.SlotID(1, time.Unix(1_700_000_000-age, 0)), Lane: job.Lane{Job: 1}, Cause: job.CauseSlot}
+		if r.Skip("", s.Now()); age >= busyRuns {
+			r.Lane.Job = age
+			jobs, quiet = slices.Insert(jobs, 0, age), append(quiet, r.ID)
+		}
+		runs = append(runs, r)
+	}
+	_, err := s.Transact(t.Context(), func(tx *Tx) error { return tx.SaveRuns(runs) })
+	require.NoError(t, err)
+
+	for _, c := range []struct {
+		filter RunFilter
+		want   []job.ID
+	}{
+		{RunFilter{Jobs: jobs, Limit: 60}, quiet[:60]},
+		{RunFilter{Jobs: jobs, Limit: 1000}, quiet},
+		{RunFilter{Jobs: jobs, Limit: 60, Before: quiet[59]}, quiet[60:120]},
+		{RunFilter{Jobs: append(jobs, 1), Limit: 1}, []job.ID{runs[0].ID}},
+	} {
+		_, err = s.Transact(t.Context(), func(tx *Tx) error {
+			before := rowsRead(t, tx)
+			found, err := tx.FindRunIDs(c.filter)
+			assert.Equal(t, c.want, found)
+			assert.Less(t, rowsRead(t, tx)-before, busyRuns/2)
+			return err
+		})
+		require.NoError(t, err)
+	}
 }
 
 func ignore(_ any, err error) error { return err }

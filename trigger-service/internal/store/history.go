@@ -1,7 +1,6 @@
 package store
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,20 +22,76 @@ type RunFilter struct {
 	// Before continues a list after the run with this id.
 	Before job.ID
 	Limit  int
+
+	// after ends a list before the run with this id.
+	after job.ID
 }
 
-// fewJobs is how many jobs are searched one by one. More are likely to have runs among the latest of all.
-const fewJobs = 100
+const (
+	// fewJobs is how many jobs one statement searches one by one.
+	fewJobs = 100
+	// glimpse is how many of the latest runs in each state are sifted for those of more jobs than that.
+	glimpse = 2000
+)
 
 // FindRunIDs lists runs, latest scheduled first. It merges one index range for
 // each shelf and final state, so its cost follows the limit and not the history.
 func (tx *Tx) FindRunIDs(f RunFilter) ([]job.ID, error) {
+	if len(f.Jobs) <= fewJobs || f.Limit == 0 || f.byTrigger() {
+		return tx.searchRuns(f)
+	}
+	// So many jobs are likely to have enough runs among the latest of all.
+	recent := f
+	var err error
+	if recent.after, err = tx.endOfGlimpse(f); err != nil {
+		return nil, err
+	}
+	found, err := tx.searchRuns(recent)
+	if err != nil || len(found) == f.Limit || recent.after == (job.ID{}) {
+		return found, err
+	}
+	found = nil
+	for jobs := range slices.Chunk(f.Jobs, fewJobs) {
+		f.Jobs = jobs
+		more, err := tx.searchRuns(f)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+		if slices.SortFunc(found, func(a, b job.ID) int { return b.Compare(a) }); len(found) >= f.Limit {
+			found, f.after = found[:f.Limit], found[f.Limit-1]
+		}
+	}
+	return found, nil
+}
+
+// endOfGlimpse is the latest run that is beyond the glimpse of its state, if any is.
+func (tx *Tx) endOfGlimpse(f RunFilter) (end job.ID, err error) {
+	for _, state := range f.statesByShelf()[Finished] {
+		c := RunFilter{Since: f.Since, Until: f.Until, Before: f.Before}.conditions([]schemas.State{state})
+		ids, err := tx.ids("SELECT id FROM finished_runs FORCE INDEX (by_state) "+c.where()+" ORDER BY id DESC LIMIT 1 OFFSET ?", append(c.args, glimpse)...)
+		if err != nil {
+			return end, err
+		}
+		end = slices.MaxFunc(append(ids, end), job.ID.Compare)
+	}
+	return end, nil
+}
+
+func (f RunFilter) byTrigger() bool { return f.Owner != nil && (*f.Owner != "" || f.Trigger != "") }
+
+func (f RunFilter) statesByShelf() map[Shelf][]schemas.State {
 	states := map[Shelf][]schemas.State{}
 	for _, state := range slices.Concat(schemas.LiveStates, schemas.FinalStates) {
 		if f.States == nil || slices.Contains(f.States, state) {
 			states[shelfOf(state)] = append(states[shelfOf(state)], state)
 		}
 	}
+	return states
+}
+
+func (tx *Tx) searchRuns(f RunFilter) ([]job.ID, error) {
+	states := f.statesByShelf()
 	var ranges []string
 	var args []any
 	search := func(f RunFilter, from string, states ...schemas.State) {
@@ -49,7 +104,7 @@ func (tx *Tx) FindRunIDs(f RunFilter) ([]job.ID, error) {
 	search(f, string(Waiting), states[Waiting]...)
 	search(f, string(Active), states[Active]...)
 	switch {
-	case f.Owner != nil && (*f.Owner != "" || f.Trigger != ""):
+	case f.byTrigger():
 		search(f, "finished_runs FORCE INDEX (by_trigger)", states[Finished]...)
 	case f.Jobs != nil && len(f.Jobs) <= fewJobs:
 		for _, id := range f.Jobs {
@@ -86,65 +141,6 @@ func (f RunFilter) conditions(states []schemas.State) *conditions {
 	c.add(!f.Since.IsZero(), "id >= ?", since[:])
 	c.add(!f.Until.IsZero(), "id < ?", until[:])
 	c.add(f.Before != job.ID{}, "id < ?", f.Before[:])
+	c.add(f.after != job.ID{}, "id > ?", f.after[:])
 	return c
-}
-
-// Tally counts a job's runs in each live state, and its dead letters.
-type Tally struct {
-	Live map[schemas.State]int
-	Dead int
-}
-
-// TallyLimit is where each of a tally's counts stops.
-const TallyLimit = 10_000
-
-// Tallies counts for each of the jobs.
-func (tx *Tx) Tallies(jobs []int64) (map[int64]Tally, error) {
-	type count struct {
-		job   int64
-		state string
-		n     int
-	}
-	var counts []count
-	for _, rows := range []string{
-		"SELECT job_id, 'waiting' state FROM waiting_runs", fmt.Sprintf("SELECT job_id, state FROM (SELECT job_id, state FROM active_runs WHERE lane > %d) whole", job.PartLane), "SELECT job_id, '' state FROM dead_letters",
-	} {
-		some, err := perJob(tx, func(c *count) []any { return []any{&c.job, &c.state, &c.n} }, jobs, "SELECT job_id, state, COUNT(*)", rows, TallyLimit, ", state")
-		if err != nil {
-			return nil, err
-		}
-		counts = append(counts, some...)
-	}
-	tallies := map[int64]Tally{}
-	for _, c := range counts {
-		t := tallies[c.job]
-		if t.Live == nil {
-			t.Live = map[schemas.State]int{}
-		}
-		if c.state == "" {
-			t.Dead = c.n
-		} else {
-			t.Live[schemas.State(c.state)] = c.n
-		}
-		tallies[c.job] = t
-	}
-	return tallies, nil
-}
-
-// LatestFinished finds the latest finished run of each of the jobs.
-func (tx *Tx) LatestFinished(jobs []int64) (map[int64]*job.Run, error) {
-	outcomes, err := tx.Outcomes(jobs, 1, schemas.FinalStates...)
-	if err != nil {
-		return nil, err
-	}
-	var ids []job.ID
-	for _, last := range outcomes {
-		ids = append(ids, last[0].Run)
-	}
-	latest := map[int64]*job.Run{}
-	runs, err := tx.RunSummaries(ids)
-	for _, r := range runs {
-		latest[r.Lane.Job] = r
-	}
-	return latest, err
 }
