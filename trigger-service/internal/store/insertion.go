@@ -33,16 +33,10 @@ func (tx *Tx) insert(insertions ...*insertion) error {
 	return nil
 }
 
-func (tx *Tx) insertRows(in *insertion) (err error) {
-	var prepared *sql.Stmt
-	if len(in.rows) >= 2*statementRows {
-		prepared, err = tx.db.Statement.ConnPool.PrepareContext(tx.ctx, in.statement(statementRows))
-		if err == nil {
-			defer prepared.Close()
-		} else if errorNumber(err) == errTooManyPrepared {
-			// That limit is shared with the server's other users, who must not be able to stop the firing.
-			err = nil
-		}
+func (tx *Tx) insertRows(in *insertion) error {
+	prepared, err := tx.prepare(in)
+	if prepared != nil {
+		defer prepared.Close()
 	}
 	for rest := in.rows; len(rest) > 0 && err == nil; {
 		rows := oneStatement(rest)
@@ -55,6 +49,18 @@ func (tx *Tx) insertRows(in *insertion) (err error) {
 		rest = rest[len(rows):]
 	}
 	return err
+}
+
+// prepare gives nil for too few rows, or if the server's other users have taken all its prepared statements.
+func (tx *Tx) prepare(in *insertion) (*sql.Stmt, error) {
+	if len(in.rows) < 2*statementRows {
+		return nil, nil
+	}
+	prepared, err := tx.db.Statement.ConnPool.PrepareContext(tx.ctx, in.statement(statementRows))
+	if errorNumber(err) == errTooManyPrepared {
+		return nil, nil
+	}
+	return prepared, err
 }
 
 // oneStatement is as many of the first rows as one statement takes.
