@@ -24,6 +24,10 @@ func (tx *Tx) exec(statement string, args ...any) error {
 	return tx.write(func() (sql.Result, error) { return tx.db.Statement.ConnPool.ExecContext(tx.ctx, statement, args...) })
 }
 
+func (tx *Tx) execPrepared(statement *sql.Stmt, args ...any) error {
+	return tx.write(func() (sql.Result, error) { return statement.ExecContext(tx.ctx, args...) })
+}
+
 func (tx *Tx) write(execute func() (sql.Result, error)) error {
 	// A deadlock rolls the transaction back, and a later statement would commit by itself.
 	if tx.lost != nil {

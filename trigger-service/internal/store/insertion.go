@@ -42,7 +42,7 @@ func (tx *Tx) insertRows(in *insertion) error {
 		rows := oneStatement(rest)
 		args := slices.Concat(rows...)
 		if prepared != nil && len(rows) == statementRows {
-			err = tx.write(func() (sql.Result, error) { return prepared.ExecContext(tx.ctx, args...) })
+			err = tx.execPrepared(prepared, args...)
 		} else {
 			err = tx.exec(in.statement(len(rows)), args...)
 		}
