@@ -63,10 +63,7 @@ func TestAPauseIsNeverOutrunOrUndone(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)
 	s.StartNode()
-	triggers := make([]definition.Trigger, 40)
-	for i := range triggers {
-		triggers[i] = definition.Trigger{Name: fmt.Sprint("t", i), Schedule: definition.Schedule{Cron: everySecond}}
-	}
+	triggers := crowdOf(40, definition.Trigger{Schedule: definition.Schedule{Cron: everySecond}})
 	s.Define(definition.Job{Name: "busy", Results: new(false), Triggers: triggers})
 	// Each pause races two claimers that have slots to catch up on.
 	for round := range 6 {

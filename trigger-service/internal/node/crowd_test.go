@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belfry/belfry/schemas"
 	"github.com/belfry/belfry/schemas/definition"
 	"github.com/belfry/belfry/schemas/resource"
 	"github.com/belfry/belfry/trigger-service/internal/nodetest"
@@ -25,17 +26,22 @@ func crowdOf(n int, like definition.Trigger) []definition.Trigger {
 	return triggers
 }
 
+// awaitFinished waits until exactly so many runs, of so many triggers, have ended in a state.
+func awaitFinished(s *nodetest.Site, state schemas.State, wantRuns, wantTriggers int) {
+	s.Until(func(c *assert.CollectT) {
+		var runs, triggers int
+		require.NoError(c, s.SQL.QueryRow("SELECT COUNT(*), COUNT(DISTINCT trigger_name) FROM finished_runs WHERE state = ?", state).Scan(&runs, &triggers))
+		assert.Equal(c, wantRuns, runs)
+		assert.Equal(c, wantTriggers, triggers)
+	})
+}
+
 func TestMoreTriggersThanABatchAllAdvance(t *testing.T) {
 	t.Parallel()
 	s := nodetest.New(t)
 	triggers := crowdOf(2500, definition.Trigger{Schedule: definition.Schedule{Cron: everySecond}, MaxRuns: 2})
 	s.Define(definition.Job{Name: "crowd", Results: new(false), Triggers: triggers})
-	s.Until(func(c *assert.CollectT) {
-		var delivered, names int
-		require.NoError(c, s.SQL.QueryRow("SELECT COUNT(*), COUNT(DISTINCT trigger_name) FROM finished_runs WHERE state = 'delivered'").Scan(&delivered, &names))
-		assert.Equal(c, 5000, delivered)
-		assert.Equal(c, 2500, names)
-	})
+	awaitFinished(s, schemas.Delivered, 5000, 2500)
 	trigger, err := s.Trigger(t.Context(), resource.TriggerRef{Job: "crowd", Name: "t2499"})
 	require.NoError(t, err)
 	assert.Equal(t, "finished", trigger.State)
@@ -60,10 +66,5 @@ func TestACrowdsHeadStartCannotBeTold(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, time.Now().Before(slot), "a pause that returns before the slot must leave no runs")
 
-	s.Until(func(c *assert.CollectT) {
-		var runs, names int
-		require.NoError(c, s.SQL.QueryRow("SELECT COUNT(*), COUNT(DISTINCT trigger_name) FROM finished_runs WHERE state = 'succeeded'").Scan(&runs, &names))
-		assert.Equal(c, n, runs)
-		assert.Equal(c, n, names)
-	})
+	awaitFinished(s, schemas.Succeeded, n, n)
 }

@@ -92,10 +92,7 @@ func TestLimitsHoldAcrossNodes(t *testing.T) {
 	s := nodetest.New(t)
 	s.StartNode()
 	s.StartNode()
-	triggers := make([]definition.Trigger, 8)
-	for i := range triggers {
-		triggers[i] = definition.Trigger{Name: fmt.Sprint("t", i), Schedule: definition.Schedule{Cron: everySecond}, MaxRuns: 3}
-	}
+	triggers := crowdOf(8, definition.Trigger{Schedule: definition.Schedule{Cron: everySecond}, MaxRuns: 3})
 	jobs := []definition.Job{
 		{Name: "per-trigger", Triggers: triggers},
 		{Name: "per-job", OverlapScope: "job", Triggers: triggers},
