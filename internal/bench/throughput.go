@@ -101,7 +101,7 @@ func (b *bench) kit(ctx context.Context) error {
 	}
 	judgeRate("three nodes", "runs", three.rate, one.rate, 1)
 	row("CPU for each run", "%s", three.cpu)
-	// Under overload on shared cores, much of the work goes into storing a backlog.
+	// At a load that both carry, the difference in CPU is what the extra nodes cost.
 	for _, nodes := range []int{1, 3} {
 		light, err := b.belfryRate(ctx, load{nodes, 1, wide, int(0.6 * one.rate)})
 		if err != nil {
